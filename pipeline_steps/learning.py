@@ -1,0 +1,53 @@
+"""What the steps that train or load encoders share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import torch.distributed as distributed
+
+from pipeline_steps.corpus import Corpus
+from pipeline_steps.step import Result, Step
+from protocat.config import EncoderConfig, Recipe
+from protocat.devices import best_device
+from protocat.encoders import Encoder
+from protocat.training import Curves, Task, Trainer
+from protocat.weights import load_weights
+
+ENCODER = "encoder.safetensors"
+
+
+def recipe_of(settings: dict[str, Any]) -> Recipe:
+    return Recipe(**{name: settings[name] for name in vars(Recipe())})
+
+
+def pretrained(run: Result, corpus: Corpus) -> Encoder:
+    encoder = Encoder(
+        run.settings["stream"], EncoderConfig(**run.settings["encoder"]), corpus.frames
+    )
+    load_weights(encoder, run.file(ENCODER), "encoders.")
+    return encoder
+
+
+@contextmanager
+def ranks() -> Iterator[None]:
+    """Join the other processes, if torchrun started several."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield
+        return
+    distributed.init_process_group(
+        "nccl" if best_device().type == "cuda" else "gloo", timeout=timedelta(hours=2)
+    )
+    distributed.barrier()  # the first rank has made the job's folders
+    yield
+    distributed.barrier()
+    distributed.destroy_process_group()
+
+
+def fit(step: Step, name: str, task: Task, recipe: Recipe) -> Curves:
+    """Train from the last checkpoint, with curves in logs/ that can be watched meanwhile."""
+    live = Path("logs", f"{step.folder.name}.{name}.csv")
+    return Trainer(task, recipe, step.settings["seed"]).fit(step.work / f"{name}.pt", live)

@@ -1,0 +1,74 @@
+"""Tune and train one method, for each modality."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from pipeline_steps.features import Features
+from pipeline_steps.learning import fit, ranks, recipe_of
+from pipeline_steps.step import Step, run
+from protocat.config import EpisodeShape
+from protocat.metatraining import MetaTraining
+from protocat.training import Curves
+from protocat.tuning import Choice, tune
+from protocat.weights import save_weights
+
+TRIAL_SHARE = 5  # a trial has a fifth of the epochs
+
+
+def train(step: Step, features: Features, modality: str) -> tuple[dict[str, Any], Curves]:
+    settings, seed = step.settings["recipe"], step.settings["seed"]
+    recipe = recipe_of(settings)
+    shape = EpisodeShape(settings["ways"], settings["shots"], settings["queries"])
+    parts = features.part("train", modality), features.part("val", modality)
+    counts = settings["episodes"], settings["validation_episodes"]
+
+    def task_for(choice: Choice) -> MetaTraining:
+        torch.manual_seed(seed)
+        method, encoders = (
+            features.method(modality, choice.temperature),
+            features.unfrozen(modality),
+        )
+        return MetaTraining(method, dict(encoders), *parts, shape, *counts, seed, step.work)
+
+    task = task_for(Choice())
+    training_sets = task.training_sets(features.classifiers(modality))
+    learns = recipe.epochs and any(parameter.requires_grad for parameter in task.parameters())
+
+    def trained(name: str, choice: Choice, epochs: int) -> tuple[MetaTraining, Curves]:
+        task = task_for(choice)
+        task.head.start(training_sets)
+        rates: Any = {
+            "rate": recipe.rate * choice.rate,
+            "head_rate": recipe.head_rate * choice.rate,
+        }
+        return task, fit(
+            step, name, task, replace(recipe, epochs=epochs, **rates)
+        ) if learns else []
+
+    def trial(choice: Choice) -> float:
+        name = f"{modality}-trial-{choice.temperature:g}-{choice.rate:g}"
+        _, curves = trained(name, choice, max(recipe.epochs // TRIAL_SHARE, 1))
+        return max(epoch["score"] for epoch in curves)
+
+    # Where nothing is learnt, neither rate nor temperature changes any prediction.
+    choice, trials = tune(trial, step.settings["tuning"] if learns else 0)
+    task, curves = trained(modality, choice, recipe.epochs)
+    save_weights(task, step.out / f"{modality}.safetensors")
+    tried = [other._asdict() | {"score": score} for other, score in trials.items()]
+    return choice._asdict() | {"trials": tried}, curves
+
+
+def metatrain(step: Step) -> None:
+    features = Features(step.inputs, step.settings)
+    tuning, curves = {}, {}
+    with ranks():
+        for modality in step.settings["modalities"]:
+            tuning[modality], curves[modality] = train(step, features, modality)
+    step.write_json("tuning.json", tuning)
+    step.write_json("curves.json", curves)
+
+
+if __name__ == "__main__":
+    run(metatrain)

@@ -1,0 +1,72 @@
+"""Plain descriptions of clips, encoders, episodes and training. Defaults are the paper's."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+FRAME_RATE = 25
+SAMPLE_RATE = 16_000
+SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
+CROP_SIZE = 96
+INPUT_SIZE = 88
+
+Backend = Literal["lstm", "gru", "mstcn"]
+Modality = Literal["audio", "video", "audio-visual"]
+STREAMS: dict[str, tuple[str, ...]] = {
+    "audio": ("audio",),
+    "video": ("video",),
+    "audio-visual": ("audio", "video"),
+}
+
+
+def bounded(default: Any, **limits: float) -> Any:
+    """A field with limits (`ge`, `gt`, `lt`, `le`) that the pipeline's validation enforces."""
+    return field(default=default, metadata=limits)
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    widths: tuple[int, ...] = bounded((64, 128, 256, 512), min_length=1)
+    blocks: int = bounded(2, ge=1)
+    backend: Backend = "lstm"
+    hidden: int = bounded(1024, ge=2, multiple_of=2)  # an embedding is twice as wide
+    layers: int = bounded(3, ge=1)
+    dropout: float = bounded(0.3, ge=0, lt=1)
+    stem: Literal["waveform", "logmel"] = "waveform"  # audio only
+    downscale: int = bounded(1, ge=1, le=8)  # video only
+
+
+@dataclass(frozen=True)
+class EpisodeShape:
+    ways: int = bounded(5, ge=1)
+    shots: int = bounded(1, ge=1)
+    queries: int = bounded(15, ge=1)  # of each novel word, or all that it has to spare
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An item is a clip in pre-training and an episode in meta-training."""
+
+    epochs: int = bounded(100, ge=0)
+    batch: int = bounded(256, ge=1)  # items in one step, over all devices
+    micro_batch: int = bounded(64, ge=1)  # items on a device at once; gradients accumulate
+    rate: float = bounded(1e-4, gt=0)  # of the encoders
+    head_rate: float = bounded(1e-3, gt=0)
+    schedule: Literal["cosine", "one-cycle", "steps"] = "cosine"
+    floor: float = bounded(0.01, ge=0, le=1)  # share of the rate at which a cosine ends
+    optimiser: Literal["adam", "adamw"] = "adam"
+    weight_decay: float = bounded(1e-4, ge=0)
+
+
+class Condition(NamedTuple):
+    stream: str | None  # that it spoils
+    kind: str
+    decibels: float = 0.0  # of speech over noise
+
+
+CONDITIONS = {
+    "clean": Condition(None, "clean"),
+    **{f"babble{level}": Condition("audio", "babble", level) for level in (10, 5, 0, -5)},
+    "white0": Condition("audio", "white", 0),
+    "covered-mouth": Condition("video", "covered"),
+    "late-audio": Condition("audio", "late"),
+}

@@ -1,0 +1,54 @@
+"""Where work runs: the device, its precision, and threads that load ahead of it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+def best_device() -> torch.device:
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    torch.cuda.set_device(device)
+    torch.backends.cudnn.benchmark = True
+    torch.set_float32_matmul_precision("high")
+    return device
+
+
+def low_precision(device: torch.device) -> torch.dtype | None:
+    if device.type != "cuda":
+        return None
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float16
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """For encoders. Heads stay in float32, since their distances are differences of squares."""
+    dtype = low_precision(device)
+    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+
+
+def loaded(
+    load: Callable[[Key], Value], keys: Iterable[Key], workers: int | None = None
+) -> Iterator[Value]:
+    """`map`, in order. Beside a GPU, the job's other threads load ahead: decoders free the GIL."""
+    if workers is None:
+        workers = torch.get_num_threads() if torch.cuda.is_available() else 0
+    if not workers:
+        yield from map(load, keys)
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        ahead: deque[Future[Value]] = deque()
+        for key in keys:
+            ahead.append(pool.submit(load, key))
+            if len(ahead) > workers:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

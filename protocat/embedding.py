@@ -1,0 +1,68 @@
+"""Tables of clips or embeddings, and encoding one into the other."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from protocat.devices import best_device, loaded, mixed_precision
+from protocat.encoders import for_inference
+from protocat.inputs import scaled
+from protocat.progress import tracked
+
+
+class Rows(Protocol):
+    """One stream of some clips, read by row number."""
+
+    def __len__(self) -> int: ...
+
+    def read(self, rows: np.ndarray, augment: np.ndarray | None = None) -> Tensor: ...
+
+
+class Embeddings:
+    """float16 [clips, frames, dim], usually mapped from a file."""
+
+    def __init__(self, values: Tensor) -> None:
+        self.values = values
+
+    @classmethod
+    def open(cls, path: Path) -> "Embeddings":
+        return cls(torch.from_numpy(np.load(path, mmap_mode="c")))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def read(self, rows: np.ndarray, augment: np.ndarray | None = None) -> Tensor:
+        return self.values.index_select(0, torch.as_tensor(rows, device=self.values.device))
+
+    def near(self, device: torch.device) -> "Embeddings":
+        """Move to a GPU if that leaves it room to work."""
+        if device.type == "cuda" and self.values.nbytes < torch.cuda.mem_get_info(device)[0] / 3:
+            return Embeddings(self.values.to(device))
+        return self
+
+
+def encoded(encoder: nn.Module, source: Rows, batch: int = 32) -> Iterator[Tensor]:
+    """Every row of `source` through `encoder`, a batch [clips, frames, dim] at a time."""
+    device = best_device()
+    encoder = for_inference(encoder).to(device)
+    batches = np.split(np.arange(len(source)), range(batch, len(source), batch))
+    for values in tracked(loaded(source.read, batches), len(batches), "encoding"):
+        with torch.no_grad(), mixed_precision(device):
+            embeddings = encoder(scaled(values.to(device, non_blocking=True)))
+        yield embeddings.float()
+
+
+def store(encoder: nn.Module, source: Rows, path: Path) -> Embeddings:
+    """Encode into a new .npy file, in constant memory."""
+    with path.open("xb") as file:
+        for number, embeddings in enumerate(encoded(encoder, source)):
+            if not number:
+                shape = (len(source), *embeddings.shape[1:])
+                header = {"descr": "<f2", "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(file, header)
+            file.write(embeddings.half().cpu().numpy().tobytes())
+    return Embeddings.open(path)

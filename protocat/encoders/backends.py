@@ -1,0 +1,70 @@
+"""Temporal back ends: [clips, frames, channels] -> [clips, frames, 2 * hidden]."""
+
+import torch
+from torch import Tensor, nn
+
+from protocat.config import EncoderConfig
+
+DROPOUT = 0.2
+
+
+class Recurrent(nn.Module):
+    def __init__(self, config: EncoderConfig) -> None:
+        super().__init__()
+        self.rnn = (nn.LSTM if config.backend == "lstm" else nn.GRU)(
+            config.widths[-1],
+            config.hidden,
+            config.layers,
+            batch_first=True,
+            bidirectional=True,
+            dropout=DROPOUT if config.layers > 1 else 0,
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.rnn.flatten_parameters()
+        return self.rnn(x)[0]
+
+
+class Branches(nn.Module):
+    """Dilated convolutions of several widths, side by side."""
+
+    KERNELS = (3, 5, 7, 9)
+
+    def __init__(self, inputs: int, outputs: int, dilation: int) -> None:
+        super().__init__()
+        share = outputs // len(self.KERNELS)
+        self.convs = nn.ModuleList(
+            nn.Conv1d(inputs, share, kernel, dilation=dilation, padding="same")
+            for kernel in self.KERNELS
+        )
+        self.finish = nn.Sequential(nn.BatchNorm1d(outputs), nn.PReLU(outputs), nn.Dropout(DROPOUT))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.finish(torch.cat([conv(x) for conv in self.convs], dim=1))
+
+
+class TemporalBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, dilation: int) -> None:
+        super().__init__()
+        self.first = Branches(inputs, outputs, dilation)
+        self.second = Branches(outputs, outputs, dilation)
+        self.shortcut = nn.Conv1d(inputs, outputs, 1)
+        self.activation = nn.PReLU(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.activation(self.second(self.first(x)) + self.shortcut(x))
+
+
+class MultiScaleTCN(nn.Module):
+    def __init__(self, config: EncoderConfig) -> None:
+        super().__init__()
+        widths = [config.widths[-1]] + [2 * config.hidden] * config.layers
+        self.blocks = nn.Sequential(
+            *(TemporalBlock(widths[n], widths[n + 1], 2**n) for n in range(config.layers))
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.blocks(x.transpose(1, 2)).transpose(1, 2)
+
+
+BACKENDS = {"lstm": Recurrent, "gru": Recurrent, "mstcn": MultiScaleTCN}

@@ -1,0 +1,145 @@
+"""Grey frames and 16 kHz sound from a file, as streams, so that length costs no memory."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from protocat.config import FRAME_RATE, SAMPLE_RATE
+from protocat.errors import InputError
+from protocat.media.conform import LARGEST_SIDE, conformed_frames
+
+SOUND_BLOCK_SECONDS = 10
+TIMING_TOLERANCE = 0.5 / FRAME_RATE
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a file holds. A regular picture is upright, of modest size and at 25 fps from 0."""
+
+    path: Path
+    picture: int | None  # the stream's index
+    has_sound: bool
+    regular: bool
+    seconds: float
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[InputContainer]:
+    try:
+        # An absolute path is never taken for a URL.
+        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+            yield container
+    except av.FFmpegError as error:
+        cause = "damaged, cut short or not a recording"
+        if isinstance(error, OSError):
+            cause = "cannot be read"
+        raise InputError(f"{path}: {cause} ({error.strerror})") from None
+
+
+def probe(path: Path) -> Source:
+    """Read every packet but decode only the first, which is cheap and finds a cut-off file."""
+    with opened(path) as container:
+        cover_art = av.stream.Disposition.attached_pic
+        video = next((s for s in container.streams.video if cover_art not in s.disposition), None)
+        if video is None and not container.streams.audio:
+            raise InputError(f"{path}: has neither picture nor sound")
+        origin = (container.start_time or 0) / av.time_base
+        times, end, first = [], origin, None
+        for packet in container.demux():
+            if packet.pts is None or packet.time_base is None:
+                continue
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is video and not packet.is_discard:
+                times.append(float(packet.pts * packet.time_base) - origin)
+            if packet.stream is video and first is None:
+                first = next(iter(video.decode(packet)), None)
+        promised = (container.duration or 0) / av.time_base
+        if end < promised - max(0.25, 0.02 * promised):
+            raise InputError(f"{path}: cut short, after {end:.1f} s of {promised:.1f} s")
+        regular = first is not None and (
+            first.rotation == 0
+            and min(first.width, first.height) <= LARGEST_SIDE
+            and np.abs(np.sort(times) - np.arange(len(times)) / FRAME_RATE).max(initial=0)
+            < TIMING_TOLERANCE
+            and video is not None
+            and abs((video.sample_aspect_ratio or 1) - 1) < 0.1
+        )
+        has_sound = bool(container.streams.audio)
+        return Source(path, video and video.index, has_sound, bool(regular), end - origin)
+
+
+def frames(source: Source) -> Iterator[np.ndarray]:
+    """Full-range grey frames, uint8 [height, width], upright and at 25 a second."""
+    assert source.picture is not None
+    if not source.regular:
+        yield from conformed_frames(source.path, source.picture)
+        return
+    with opened(source.path) as container:
+        stream = container.streams[source.picture]
+        stream.codec_context.thread_count = 1
+        reformatter = VideoReformatter()
+        for frame in container.decode(stream):
+            assert isinstance(frame, av.VideoFrame)
+            yield reformatter.reformat(frame, format="gray", threads=1).to_ndarray()
+
+
+def sound(path: Path) -> Iterator[np.ndarray]:
+    """Blocks of mono int16 at 16 kHz, from the moment that the file starts."""
+    with opened(path) as container:
+        rate = container.streams.audio[0].rate
+        for block in resampled(mono_blocks(container, rate), rate):
+            yield np.clip(np.rint(block * 32768), -32768, 32767).astype(np.int16)
+
+
+def mono_blocks(container: InputContainer, rate: int) -> Iterator[np.ndarray]:
+    """Float samples at the file's own rate, with silence where the timestamps leave a gap."""
+    origin = (container.start_time or 0) / av.time_base
+    to_float = av.AudioResampler(format="fltp")
+    pieces, position, flushed = [], 0, 0
+    for frame in container.decode(audio=0):
+        gap = round(((frame.time or 0) - origin) * rate) - position
+        if gap > TIMING_TOLERANCE * rate:
+            pieces.append(np.zeros(gap, np.float32))
+            position += gap
+        for converted in to_float.resample(frame):
+            channels = converted.to_ndarray()
+            pieces.append(channels[0] if len(channels) == 1 else channels.mean(axis=0))
+            position += converted.samples
+        if position - flushed >= SOUND_BLOCK_SECONDS * rate:
+            yield np.concatenate(pieces)
+            pieces, flushed = [], position
+    if pieces:
+        yield np.concatenate(pieces)
+
+
+def resampled(blocks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+    """Overlap the blocks, so that the result is that of resampling the whole at once."""
+    if rate == SAMPLE_RATE:
+        yield from blocks
+        return
+    import torch
+    from torchaudio.transforms import Resample
+
+    resample = Resample(rate, SAMPLE_RATE)
+    period = rate // math.gcd(rate, SAMPLE_RATE)
+    margin = period * math.ceil(256 / period)
+    skip = margin * SAMPLE_RATE // rate
+    pending = np.zeros(margin, np.float32)
+    for block in blocks:
+        pending = np.concatenate([pending, block])
+        ready = (len(pending) - 2 * margin) // period * period
+        if ready > 0:
+            yield resample(torch.from_numpy(pending[: ready + 2 * margin]))[skip:-skip].numpy()
+            pending = pending[ready:]
+    yield resample(torch.from_numpy(pending))[skip:].numpy()
+
+
+def whole_sound(path: Path) -> np.ndarray:
+    return np.concatenate([np.zeros(0, np.int16), *sound(path)])

@@ -1,0 +1,88 @@
+"""A recording as the model sees it. Shards, enrolment and spotting all read through here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from protocat.config import FRAME_RATE, SAMPLES_PER_FRAME
+from protocat.errors import InputError
+from protocat.media import decode
+from protocat.media.clip import Clip, cut
+from protocat.media.faces import landmarker
+from protocat.media.mouth import BLOCK, MouthTracker
+
+LONGEST_SECONDS = 600  # for reading a recording whole
+
+
+@dataclass(frozen=True)
+class Crop:
+    width: float = 1.2  # in eye spans
+    landmarks: str | None = None
+
+
+class Recording:
+    """The streams of one file. `only` restricts it to "audio" or "video"."""
+
+    def __init__(self, path: Path, crop: Crop, only: str | None = None) -> None:
+        self.path, self.crop, self.source = path, crop, decode.probe(path)
+        present = {"audio": self.source.has_sound, "video": self.source.picture is not None}
+        self.streams = [name for name in present if present[name] and only in (None, name)]
+        if not self.streams:
+            raise InputError(f"{path}: has no {only}")
+        self.notes: list[str] = []
+        self.seen = np.zeros(0, bool)  # for each frame so far, whether the face was there
+
+    def blocks(self) -> Iterator[Clip]:
+        """Consecutive pieces of a few seconds, the sound in step with the picture."""
+        sound = decode.sound(self.path) if "audio" in self.streams else iter(())
+        pending = np.zeros(0, np.int16)
+
+        def take(frames: int) -> np.ndarray:
+            nonlocal pending
+            samples = frames * SAMPLES_PER_FRAME
+            while len(pending) < samples and (more := next(sound, None)) is not None:
+                pending = np.concatenate([pending, more])
+            taken, pending = pending[:samples], pending[samples:]
+            return taken
+
+        if "video" not in self.streams:
+            while len(audio := take(BLOCK)):
+                yield Clip(None, cut(audio, 0, len(audio) + -len(audio) % SAMPLES_PER_FRAME))
+            return
+        for video in self.mouths():
+            audio = cut(take(len(video)), 0, len(video) * SAMPLES_PER_FRAME)
+            yield Clip(video, audio if "audio" in self.streams else None)
+
+    def mouths(self) -> Iterator[np.ndarray]:
+        tracker = MouthTracker(landmarker(self.crop.landmarks), self.crop.width)
+        for video, seen in tracker.crops(decode.frames(self.source)):
+            self.seen = np.concatenate([self.seen, seen])
+            yield video
+        if not self.seen.any():
+            raise InputError(f"{self.path}: no face found; `--only audio` uses the sound alone")
+        if tracker.most_faces > 1:
+            self.notes.append(f"{tracker.most_faces} faces: followed the one whose lips move most")
+
+    def whole(self) -> Clip:
+        if self.source.seconds > LONGEST_SECONDS:
+            raise InputError(
+                f"{self.path}: lasts {self.source.seconds:.0f} s, and the limit is "
+                f"{LONGEST_SECONDS} s: trim it, or use `protocat spot`"
+            )
+        if not (blocks := list(self.blocks())):
+            raise InputError(f"{self.path}: is empty")
+        return joined(blocks)
+
+    def require_face(self, first: int, frames: int) -> None:
+        if not self.seen[max(first, 0) : first + frames].all():
+            raise InputError(
+                f"{self.path}: no face at {(first + frames / 2) / FRAME_RATE:.2f} s; "
+                "`--only audio` uses the sound alone"
+            )
+
+
+def joined(clips: list[Clip]) -> Clip:
+    whole = {n: np.concatenate([clip.streams[n] for clip in clips]) for n in clips[0].streams}
+    return Clip(whole.get("video"), whole.get("audio"))

@@ -1,0 +1,110 @@
+"""Training a method on episodes, with whatever part of the encoders is not frozen."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from protocat.config import EpisodeShape
+from protocat.devices import best_device, mixed_precision
+from protocat.embedding import Rows, encoded, store
+from protocat.episodes import Draw, Sampler
+from protocat.inputs import scaled
+from protocat.methods.base import Method, TrainingSet
+from protocat.scoring import as_batch, logits_of, outcome_of
+from protocat.training import Task
+
+
+@dataclass(frozen=True)
+class Part:
+    """The training, validation or test clips: their labels, and a table for each stream."""
+
+    labels: np.ndarray
+    streams: Mapping[str, Rows]
+
+
+@contextmanager
+def embedded(
+    encoders: nn.ModuleDict, streams: Mapping[str, Rows], scratch: Path | None
+) -> Iterator[dict[str, Rows]]:
+    """Embed each clip once, into temporary files. A stream with no encoder is embedded already."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        yield {
+            name: store(encoders[name], rows, Path(folder, name)).near(best_device())
+            if name in encoders
+            else rows
+            for name, rows in streams.items()
+        }
+
+
+class MetaTraining(Task):
+    head: Method
+    encoders: nn.ModuleDict
+
+    def __init__(
+        self,
+        method: Method,
+        encoders: Mapping[str, nn.Module],
+        train: Part,
+        validation: Part,
+        shape: EpisodeShape,
+        episodes: int,
+        validation_episodes: int,
+        seed: int,
+        scratch: Path | None = None,
+    ) -> None:
+        """`encoders` turn the parts' tables into embeddings, and are trained. It may be empty."""
+        super().__init__()
+        self.head, self.encoders = method, nn.ModuleDict(encoders)
+        self.training_part, self.validation = train, validation
+        self.items, self.seed, self.scratch = episodes, seed, scratch
+        base = int(train.labels.max()) + 1
+        self.sampler = Sampler(train.labels, base, shape, method.role)
+        held_out = Sampler(validation.labels, base, shape, "test")
+        self.validation_draw = held_out.draw(validation_episodes, np.random.default_rng([seed, 2]))
+
+    def training_sets(self, classifiers: Mapping[str, Tensor]) -> dict[str, TrainingSet]:
+        labels = torch.from_numpy(self.training_part.labels)
+        encoders = {name: nn.Identity() for name in self.training_part.streams} | dict(
+            self.encoders
+        )
+        return {
+            name: TrainingSet(partial(encoded, encoders[name], rows), labels, classifiers.get(name))
+            for name, rows in self.training_part.streams.items()
+        }
+
+    def load(self, epoch: int, items: np.ndarray) -> tuple[Draw, dict[str, Tensor]]:
+        rngs = [np.random.default_rng([self.seed, epoch, item, 3]) for item in items]
+        draw = Draw(*map(np.stack, zip(*map(self.sampler.episode, rngs), strict=True)))
+        rows = np.hstack([draw.support, draw.query])
+        augment = np.concatenate([rng.random((rows.shape[1], 3)) for rng in rngs])
+        tables = self.training_part.streams
+        return draw, {name: table.read(rows.ravel(), augment) for name, table in tables.items()}
+
+    def forward(self, batch: tuple[Draw, dict[str, Tensor]]) -> Tensor:
+        draw, clips = batch
+        device = next(iter(self.head.state_dict().values())).device
+        support, query = {}, {}
+        for name, values in clips.items():
+            values = scaled(values.to(device, non_blocking=True))
+            if name in self.encoders:
+                with mixed_precision(device):
+                    values = self.encoders[name](values).float()
+            parts = values.unflatten(0, (len(draw), -1)).tensor_split([draw.support.shape[1]], 1)
+            support[name], query[name] = (part.flatten(0, 1) for part in parts)
+        episodes = as_batch(draw, support, query, self.sampler.role)
+        return self.head.loss(episodes, torch.as_tensor(draw.targets, device=device))
+
+    def validate(self) -> dict[str, float]:
+        if self.encoders and self.head.follows_encoder:
+            self.head.start(self.training_sets({}))
+        with embedded(self.encoders, self.validation.streams, self.scratch) as tables:
+            logits = logits_of(self.head, self.validation_draw, tables)
+        figures = outcome_of(logits, self.validation_draw).means()
+        return figures | {"score": figures["h_mean"]}

@@ -1,0 +1,116 @@
+"""Proto-CAT+: the cross-modal set comes from a Transformer that translates audio into video."""
+
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from protocat.methods.attention import Projected
+from protocat.methods.base import Episodes, Sizes
+from protocat.methods.protocat import ProtoCAT
+
+HEADS = 4
+DROPOUT = 0.1
+EPSILON = 1e-6
+
+
+class MultiHead(nn.Module):
+    """Keys are a quarter of d wide in each head, and values half."""
+
+    def __init__(self, dim: int, over_everything: bool) -> None:
+        super().__init__()
+        self.over_everything = over_everything
+        self.query, self.key = nn.Linear(dim, dim, bias=False), nn.Linear(dim, dim, bias=False)
+        self.value = nn.Linear(dim, 2 * dim, bias=False)
+        self.output = nn.Linear(2 * dim, dim, bias=False)
+        self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
+
+    def project(self, rows: Tensor, context: Tensor) -> Projected:
+        return Projected(self.query(rows), self.key(context), self.value(context))
+
+    def forward(self, rows: Tensor, projected: Projected) -> Tensor:
+        """[E, classes, T, d] -> the same, over all classes and frames or over classes alone."""
+        episodes, classes, frames, _ = rows.shape
+        groups = 1 if self.over_everything else frames
+        queries, keys, values = (
+            x.reshape(episodes, classes * frames // groups, groups * HEADS, -1).transpose(1, 2)
+            for x in projected
+        )
+        weights = torch.softmax(queries @ keys.mT / keys.shape[-1] ** 0.5, dim=-1)
+        mixed = F.dropout(weights, DROPOUT, self.training) @ values
+        update = self.output(mixed.transpose(1, 2).reshape(episodes, classes, frames, -1))
+        return self.norm(rows + self.dropout(update))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.inner, self.output = nn.Linear(dim, dim // 2), nn.Linear(dim // 2, dim)
+        self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.norm(rows + self.dropout(self.output(self.inner(rows).relu())))
+
+
+class Entered(NamedTuple):
+    rows: Tensor
+    projected: Projected
+
+
+class Side(nn.Module):
+    """The encoder or the decoder. Up to its self-attention, it treats each row on its own."""
+
+    def __init__(self, dim: int, over_everything: bool) -> None:
+        super().__init__()
+        self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
+        self.attention, self.feed_forward = MultiHead(dim, over_everything), FeedForward(dim)
+
+    def enter(self, rows: Tensor) -> Entered:
+        rows = self.norm(self.dropout(rows))
+        return Entered(rows, self.attention.project(rows, rows))
+
+    def attend(self, episodes: Episodes, base: Entered, novel_rows: Tensor) -> Tensor:
+        novel = self.enter(novel_rows)
+        projected = base.projected.join(episodes, novel.projected)
+        return self.attention(episodes.join(base.rows, novel.rows), projected)
+
+
+class Translator(nn.Module):
+    """One encoder and one decoder layer, with no causal mask. It stands in for an `Adapter`."""
+
+    def __init__(self, dim: int, released: bool) -> None:
+        super().__init__()
+        self.encoder, self.decoder = Side(dim, released), Side(dim, released)
+        self.across = MultiHead(dim, released)
+        # The category insertion encoding: one vector for base rows, one for inserted rows.
+        self.insertion = nn.Parameter(torch.zeros(2, dim), requires_grad=not released)
+        self.output = None if released else nn.Linear(dim, dim, bias=False)
+        if self.output is not None:
+            nn.init.zeros_(self.output.weight)
+
+    def prepare(self, audio: Tensor, video: Tensor) -> tuple[Entered, Entered, Tensor]:
+        mark = self.insertion[0]
+        return self.encoder.enter(audio + mark), self.decoder.enter(video + mark), video
+
+    def adapt(
+        self,
+        episodes: Episodes,
+        prepared: tuple[Entered, Entered, Tensor],
+        audio: Tensor,
+        video: Tensor,
+    ) -> Tensor:
+        """Novel prototypes [E, N, T, d] -> video prototypes for all classes [E, classes, T, d]."""
+        source, target, base_video = prepared
+        mark = self.insertion[1]
+        memory = self.encoder.feed_forward(self.encoder.attend(episodes, source, audio + mark))
+        rows = self.decoder.attend(episodes, target, video + mark)
+        rows = self.decoder.feed_forward(self.across(rows, self.across.project(rows, memory)))
+        return rows if self.output is None else episodes.join(base_video, video) + self.output(rows)
+
+
+class ProtoCATPlus(ProtoCAT):
+    def __init__(self, streams: tuple[str, ...], sizes: Sizes, **options: Any) -> None:
+        super().__init__(streams, sizes, **options)
+        if "cross" in self.adapters:
+            self.adapters["cross"] = Translator(sizes.dim, self.released)

@@ -1,0 +1,75 @@
+"""Pre-training one encoder as an ordinary classifier of the base words."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from protocat.config import EpisodeShape
+from protocat.devices import mixed_precision
+from protocat.embedding import Rows, encoded
+from protocat.encoders import Encoder
+from protocat.episodes import PADDING, Sampler
+from protocat.inputs import scaled
+from protocat.methods.base import distances
+from protocat.training import Task
+
+VALIDATION_CLIPS = 2000
+VALIDATION_EPISODES = 100
+
+
+class Subset:
+    def __init__(self, source: Rows, rows: np.ndarray) -> None:
+        self.source, self.rows = source, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def read(self, rows: np.ndarray, augment: np.ndarray | None = None) -> Tensor:
+        return self.source.read(self.rows[rows], augment)
+
+
+class Pretraining(Task):
+    def __init__(
+        self,
+        encoder: Encoder,
+        train: tuple[Rows, np.ndarray],
+        validation: tuple[Rows, np.ndarray],
+        seed: int,
+    ) -> None:
+        """`train` and `validation` are clips with their labels."""
+        super().__init__()
+        (self.clips, self.labels), self.seed = train, seed
+        self.items, self.base = len(self.labels), int(self.labels.max()) + 1
+        self.encoders, self.head = encoder, nn.Linear(encoder.dim, self.base)
+        clips, labels = validation
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.permutation(len(labels))[:VALIDATION_CLIPS])
+        self.held_out, self.held_out_labels = Subset(clips, rows), labels[rows]
+        every_word = EpisodeShape(ways=len(np.unique(labels)), shots=1, queries=4)
+        sampler = Sampler(self.held_out_labels, self.base, every_word, "test")
+        self.draw = sampler.draw(VALIDATION_EPISODES, rng)
+
+    def load(self, epoch: int, items: np.ndarray) -> tuple[Tensor, Tensor]:
+        augment = np.random.default_rng([self.seed, epoch, 1]).random((self.items, 3))[items]
+        return self.clips.read(items, augment), torch.from_numpy(self.labels[items])
+
+    def forward(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        device = next(self.parameters()).device
+        clips, labels = (values.to(device, non_blocking=True) for values in batch)
+        with mixed_precision(device):
+            return F.cross_entropy(self.head(self.encoders(scaled(clips)).mean(dim=1)), labels)
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float]:
+        """Accuracy on base words, and of one-shot prototypes among all the validation words."""
+        embeddings = torch.cat(list(encoded(self.encoders, self.held_out)))
+        is_base = self.held_out_labels < self.base
+        guesses = self.head(embeddings.mean(dim=1)).argmax(dim=-1).cpu().numpy()
+        base = 100 * np.mean((guesses == self.held_out_labels)[is_base])
+        apart = distances(embeddings, embeddings).cpu().numpy()
+        draw = self.draw
+        nearest = self.base + apart[draw.query[:, :, None], draw.support[:, None]].argmin(axis=-1)
+        is_novel = (draw.targets != PADDING) & (draw.targets >= self.base)
+        novel = 100 * np.mean((nearest == draw.targets)[is_novel])
+        return {"base": float(base), "novel": float(novel), "score": float(base + novel) / 2}

@@ -1,0 +1,175 @@
+"""The one training loop. It resumes exactly, on one device or several."""
+
+import csv
+import math
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as distributed
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from protocat.config import Recipe
+from protocat.devices import best_device, loaded, low_precision
+from protocat.errors import InputError
+from protocat.files import replacing
+from protocat.progress import tracked
+
+Curves = list[dict[str, float]]
+CHECKPOINT_SECONDS = 2  # epochs shorter than this are not each worth a checkpoint
+
+
+class Task(nn.Module):
+    """What to learn: `encoders` and a `head`, from `items` numbered items in each epoch."""
+
+    encoders: nn.Module
+    head: nn.Module
+    items: int
+
+    def load(self, epoch: int, items: np.ndarray) -> Any:
+        """Read a batch. It may run in a thread, and must depend on its arguments alone."""
+        raise NotImplementedError
+
+    def forward(self, batch: Any) -> Tensor:
+        """The mean loss of the batch's items."""
+        raise NotImplementedError
+
+    def validate(self) -> dict[str, float]:
+        """Figures for the curves. The epoch with the highest `score` is kept."""
+        raise NotImplementedError
+
+
+def rate_share(recipe: Recipe, step: int, steps_per_epoch: int) -> float:
+    done = step / (recipe.epochs * steps_per_epoch)
+    if recipe.schedule == "steps":
+        return 0.8 ** (step // steps_per_epoch // 5)
+    if recipe.schedule == "one-cycle":
+        if done < 0.2:
+            return 0.04 + 0.96 * done / 0.2
+        done = (done - 0.2) / 0.8
+    return recipe.floor + (1 - recipe.floor) * (1 + math.cos(math.pi * done)) / 2
+
+
+def rank_and_world() -> tuple[int, int]:
+    if distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1
+
+
+class Trainer:
+    """Randomness comes from the seed and the step alone, so a checkpoint needs no generators."""
+
+    def __init__(self, task: Task, recipe: Recipe, seed: int) -> None:
+        self.recipe, self.seed, self.device = recipe, seed, best_device()
+        self.task = task.to(self.device)
+        self.rank, self.world = rank_and_world()
+        self.batch = min(recipe.batch, task.items)
+        self.steps = task.items // self.batch
+        self.rates = (recipe.rate, recipe.head_rate)
+        self.optimiser = (torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam)(
+            [
+                {"params": [p for p in module.parameters() if p.requires_grad]}
+                for module in (task.encoders, task.head)
+            ],
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+        needs_scaling = low_precision(self.device) == torch.float16
+        self.scaler = torch.GradScaler(self.device.type, enabled=needs_scaling)
+        self.parallel = DistributedDataParallel(task) if self.world > 1 else None
+        self.curves: Curves = []
+        self.best: dict[str, Tensor] = {}
+
+    def fit(self, checkpoint: Path | None = None, curves_file: Path | None = None) -> Curves:
+        """Train, and leave the task with the weights that validation liked best."""
+        if checkpoint and checkpoint.exists():
+            self.resume(checkpoint)
+        saved = time.monotonic()
+        epochs = range(len(self.curves), self.recipe.epochs)
+        for epoch in tracked(epochs, len(epochs), "training"):
+            self.review(epoch, self.train(epoch))
+            if curves_file and not self.rank:
+                write_curves(curves_file, self.curves)
+            if checkpoint and not self.rank and time.monotonic() - saved > CHECKPOINT_SECONDS:
+                self.save(checkpoint)
+                saved = time.monotonic()
+        if self.best:
+            self.task.load_state_dict(self.best)
+        return self.curves
+
+    def pieces(self, epoch: int) -> Iterator[list[np.ndarray]]:
+        """For each step, this rank's share of the items, in micro-batches."""
+        order = np.random.default_rng([self.seed, epoch]).permutation(self.task.items)
+        for items in order[: self.steps * self.batch].reshape(self.steps, self.batch):
+            share = items[self.rank :: self.world]
+            yield np.array_split(share, math.ceil(len(share) / self.recipe.micro_batch))
+
+    def train(self, epoch: int) -> float:
+        self.task.train()
+        steps = list(self.pieces(epoch))
+        pieces = (items for step in steps for items in step)
+        batches = loaded(lambda items: self.task.load(epoch, items), pieces)
+        total = torch.zeros((), device=self.device)
+        numbered = enumerate(steps, epoch * self.steps)
+        for step, micro_batches in tracked(numbered, self.steps, f"epoch {epoch + 1}"):
+            seed = np.random.SeedSequence([self.seed, step, self.rank]).generate_state(1)[0]
+            generator = torch.default_generator
+            if self.device.type == "cuda":
+                generator = torch.cuda.default_generators[self.device.index]
+            generator.manual_seed(int(seed))
+            for items in micro_batches:
+                holds_back = self.parallel is not None and items is not micro_batches[-1]
+                with self.parallel.no_sync() if self.parallel and holds_back else nullcontext():
+                    # Ranks' gradients are averaged, and their shares need not be equal.
+                    weight = len(items) * self.world / self.batch
+                    loss = (self.parallel or self.task)(next(batches)) * weight
+                    self.scaler.scale(loss).backward()
+                total += loss.detach()
+            for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
+                group["lr"] = rate * rate_share(self.recipe, step, self.steps)
+            self.scaler.step(self.optimiser)
+            self.scaler.update()
+            self.optimiser.zero_grad()
+        return total.item() / self.steps
+
+    def review(self, epoch: int, loss: float) -> None:
+        if self.parallel:  # batch norm's statistics differ between ranks
+            for buffer in self.task.buffers():
+                distributed.broadcast(buffer, 0)
+        figures = self.task.eval().validate()
+        if all(figures["score"] >= row["score"] for row in self.curves):
+            self.best = {k: v.to("cpu", copy=True) for k, v in self.task.state_dict().items()}
+        self.curves.append({"epoch": epoch + 1, "loss": loss} | figures)
+
+    def parts(self) -> dict[str, Any]:
+        return {"task": self.task, "optimiser": self.optimiser, "scaler": self.scaler}
+
+    def save(self, checkpoint: Path) -> None:
+        state = {name: part.state_dict() for name, part in self.parts().items()}
+        with replacing(checkpoint) as scratch, scratch.open("wb") as file:
+            torch.save(state | {"curves": self.curves, "best": self.best}, file)
+
+    def resume(self, checkpoint: Path) -> None:
+        try:
+            with zipfile.ZipFile(checkpoint) as archive:  # torch.load ignores the checksums
+                if archive.testzip():
+                    raise zipfile.BadZipFile
+            state = torch.load(checkpoint, "cpu", weights_only=True)
+        except (zipfile.BadZipFile, RuntimeError):
+            raise InputError(f"{checkpoint}: damaged; delete it to train from the start") from None
+        for name, part in self.parts().items():
+            part.load_state_dict(state[name])
+        self.curves, self.best = state["curves"], state["best"]
+
+
+def write_curves(path: Path, curves: Curves) -> None:
+    with replacing(path) as scratch, scratch.open("w", newline="") as file:
+        writer = csv.DictWriter(file, curves[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({name: round(value, 4) for name, value in row.items()} for row in curves)

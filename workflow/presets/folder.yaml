@@ -1,0 +1,9 @@
+# Your own recordings in data/raw/folder/WORD/. These values suit as few as six words.
+extends: grid
+corpora: [folder]
+methods: [protonet, protocat, protocat-robust]
+ways: 2
+episodes: 1000
+pretrain: {epochs: 40}
+meta: {ways: 2}
+sweep: {shots: [1, 2], ways: [2]}

@@ -1,0 +1,25 @@
+# Real faces and voices on two cores: small encoders, frozen after pre-training.
+corpora: [grid]
+queries: 8
+fewest_queries: 1
+video: {widths: [32, 64], blocks: 1, backend: lstm, hidden: 64, layers: 1, downscale: 2}
+audio: {widths: [64, 128], blocks: 1, backend: gru, hidden: 64, layers: 1, stem: logmel}
+pretrain:
+  epochs: 20
+  batch: 32
+  rate: 3.0e-3
+  head_rate: 3.0e-3
+  schedule: one-cycle
+  optimiser: adamw
+  weight_decay: 0.05
+meta:
+  epochs: 10
+  episodes: 100
+  validation_episodes: 100
+  batch: 1
+  rate: 1.0e-4
+  head_rate: 1.0e-3
+  floor: 0.05
+tuning: 4
+sweep: {episodes: 500}
+robustness: {episodes: 500}

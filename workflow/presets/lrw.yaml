@@ -1,0 +1,3 @@
+# The paper's experiment on LRW alone.
+extends: paper
+corpora: [lrw]

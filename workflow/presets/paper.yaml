@@ -1,0 +1,20 @@
+# The paper's experiment on both corpora. What is not set here defaults to the paper's value.
+corpora: [lrw, lrw1000]
+trainable: all
+video: {backend: lstm}
+audio: {backend: gru}
+meta:
+  epochs: 50
+  batch: 1
+  micro_batch: 1
+  rate: 1.0e-5
+  head_rate: 2.0e-4  # the release steps the head twice at 1e-4
+  floor: 0.5
+overrides:
+  protocat-plus: {schedule: steps}
+  protocat-plus-released: {schedule: steps}
+  maml: {rate: 5.0e-4, head_rate: 5.0e-4, floor: 0.002}
+  bootstrapped-maml: {rate: 5.0e-4, head_rate: 5.0e-4, floor: 0.002}
+threads: 8
+gpus: 1
+memory_mb: 32000

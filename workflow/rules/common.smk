@@ -1,0 +1,79 @@
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from pipeline_steps import settings as settings_file
+from pipeline_steps.keys import SOURCE
+from pipeline_steps.launch import visible_gpus
+from pipeline_steps.plan import Plan
+from protocat.errors import InputError
+
+try:
+    settings = settings_file.load(config)
+    plan = Plan(settings)
+except InputError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(1)
+
+if not workflow.remote_exec:
+    for job in plan.pending.values():
+        job.write()
+
+LOCAL_GPUS = len(visible_gpus())
+GPUS = min(LOCAL_GPUS, 1) if settings.gpus is None else settings.gpus
+if LOCAL_GPUS and "gpu" not in workflow.global_resources:
+    workflow.register_resource("gpu", LOCAL_GPUS)
+
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(SOURCE), os.getenv("PYTHONPATH")]))
+# glibc would hand each large tensor back to the kernel, and fault its pages in again.
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
+
+PYTHON = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
+MANIFEST = "{home}/{name}/manifest.json"
+LOG = "logs/{home}/{name}.log"
+
+
+def outputs_of(jobs):
+    return [ancient(path) if job.finished else path for job in jobs for path in job.outputs]
+
+
+def needs(job):
+    return {"job": str(job.file), "results": outputs_of([*job.inputs.values(), *job.after])}
+
+
+def job_of(wildcards):
+    return plan.pending[f"{wildcards.home}/{wildcards.name}"]
+
+
+def inputs(wildcards):
+    return needs(job_of(wildcards))
+
+
+def pending(*steps):
+    """A pattern for the names of these steps' unfinished jobs. A finished one has no rule."""
+    names = {job.folder.name for job in plan.pending.values() if job.step in steps}
+    return "|".join(map(re.escape, sorted(names))) or "(?!)"
+
+
+def gpus(wildcards):
+    """No more ranks than a batch has items, so that the device count never changes the batch."""
+    return min(GPUS, job_of(wildcards).most_ranks)
+
+
+def nodes(wildcards):
+    return max(min(settings.nodes, job_of(wildcards).most_ranks // max(GPUS, 1)), 1)
+
+
+def command(step):
+    return f"{PYTHON} -m pipeline_steps.{step} {{input.job:q}} {{threads}} 2>&1 | tee {{log:q}} >&2"
+
+
+def device_command(step, nodes="1"):
+    return command(f"launch {{resources.gpu}} {nodes} {step}")
+
+
+wildcard_constraints:
+    home=r"(?:data/shards|data/cache|results/runs)/\w+",
