@@ -45,7 +45,7 @@ class Experiment:
         """`uses` names methods whose code the step loads through the registry."""
         modules = [f"protocat.methods.{METHODS[name].path.partition(':')[0]}" for name in uses]
         code = keys.code(f"pipeline_steps.{step}", *modules)
-        home = (CACHE if step in ("check", "embed", "export") else RUNS) / self.corpus
+        home = (CACHE if step in ("check", "embed", "attention", "export") else RUNS) / self.corpus
         return self.add(
             Job(step, home, label, settings, {"shards": self.shards} | inputs, code, **more)
         )
@@ -186,6 +186,9 @@ class Experiment:
         return self.evaluation(
             "ablation", self.trained("protocat", ABLATIONS[name]), [self.main_case]
         )
+
+    def attention(self) -> Job:
+        return self.job("attention", "attention", {}, self.ablation("novel-and-base").inputs)
 
     def swept(self, method: str) -> Job:
         settings, sweep = self.settings, self.settings.sweep

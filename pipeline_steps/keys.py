@@ -39,6 +39,12 @@ def source_text(module: str) -> str:
     return path.read_text(encoding="utf-8") if path else ""
 
 
+def source_hash(module: str) -> str:
+    """Of a module, and of the template of the same name if it has one."""
+    template = SOURCE.joinpath(*module.split(".")).with_suffix(".html")
+    return digest(source_text(module) + (template.read_text("utf-8") if template.exists() else ""))
+
+
 @cache
 def imports(module: str) -> set[str]:
     names = set()
@@ -60,7 +66,7 @@ def code(*modules: str) -> dict[str, str]:
     while waiting:
         found.add(module := waiting.pop())
         waiting |= imports(module) - found
-    return {module: digest(source_text(module)) for module in sorted(found)}
+    return {module: source_hash(module) for module in sorted(found)}
 
 
 def fingerprint(root: Path, files: Iterable[Path], sample: bool = True) -> str:

@@ -66,7 +66,7 @@ def main() -> None:
         sys.exit(f"Error: `gpus` is {gpus}, but this machine shows {len(available)}")
     if not gpus:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    elif available and "SLURM_JOB_ID" not in os.environ or len(available) > gpus:
+    elif (available and "SLURM_JOB_ID" not in os.environ) or len(available) > gpus:
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(claim(available, gpus))
     program = command(gpus, int(nodes), step, arguments)
     os.execvp(program[0], program)

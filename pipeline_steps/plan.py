@@ -75,7 +75,12 @@ class Plan:
         everything = {role: jobs for _, inputs in groups.values() for role, jobs in inputs.items()}
         groups["report"] = (
             ["report.html"],
-            everything | {"shards": self.shards, "encoders": encoders},
+            everything
+            | {
+                "shards": self.shards,
+                "encoders": encoders,
+                "attention": self.each(lambda e: [e.attention()]),
+            },
         )
         outputs = {
             name: Job(

@@ -143,7 +143,7 @@ def shards(step: Step) -> None:
                 name = f"{'heldout' if held_out else 'train'}-{number:04}.tar"
                 written = write_shard(
                     step.out / name, chain([first], islice(group, CLIPS_PER_SHARD - 1))
-                )  # noqa: B031
+                )
                 step.counts[name] = len(written)
                 index += written
 

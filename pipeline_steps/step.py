@@ -53,6 +53,10 @@ class Step:
         self.facts: dict[str, Any] = {}  # for the manifest
         self.counts: dict[str, int] = {}  # of the samples in a file
 
+    def group(self, role: str) -> list[Result]:
+        """The inputs named `role/...`, in order."""
+        return [result for name, result in self.inputs.items() if name.startswith(f"{role}/")]
+
     def write_json(self, name: str, content: Any) -> None:
         text = json.dumps(content, indent=1, ensure_ascii=False)
         (self.out / name).write_text(text + "\n", encoding="utf-8")

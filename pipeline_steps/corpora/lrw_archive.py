@@ -46,7 +46,7 @@ class Joined(io.RawIOBase):
         self.chunks = tracked(self.read_all(files, md5s), total, "reading the archive")
 
     def read_all(self, files: list[Path], md5s: dict[str, str]) -> Iterator[bytes]:
-        for self.current in files:  # noqa: B020
+        for self.current in files:
             md5, expected = hashlib.md5(), md5s.get(self.current.name)
             with self.current.open("rb") as file:
                 while chunk := file.read(CHUNK):

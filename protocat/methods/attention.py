@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.methods.base import Episodes
@@ -39,7 +37,8 @@ class Attention(nn.Module):
 
     def __init__(self, dim: int, dropout: float, norm: bool, over: str = "classes") -> None:
         super().__init__()
-        self.over, self.attention_dropout = over, 0.1 if norm else 0.0
+        self.over = over
+        self.softmax = nn.Sequential(nn.Softmax(dim=-1), nn.Dropout(0.1 if norm else 0.0))
         self.query, self.key, self.value = (nn.Linear(dim, dim, bias=False) for _ in range(3))
         for layer in (self.query, self.key, self.value):
             nn.init.normal_(layer.weight, std=dim**-0.5)
@@ -58,10 +57,7 @@ class Attention(nn.Module):
         """[E, classes, T, d] -> the same. Over classes, each frame index attends on its own."""
         axis = 1 if self.over == "classes" else 2
         queries, keys, values = (x.transpose(axis, 2) for x in projected)
-        weights = F.dropout(
-            torch.softmax(queries @ keys.mT, -1), self.attention_dropout, self.training
-        )
-        update = (weights @ values).transpose(axis, 2)
+        update = (self.softmax(queries @ keys.mT) @ values).transpose(axis, 2)
         if self.output.bias is not None:
             update = update + self.output.bias
         return self.norm(rows + self.dropout(update))

@@ -36,7 +36,8 @@ class Episodes:
     @cached_property
     def membership(self) -> Tensor:
         """[N, S], one where a support belongs to a word."""
-        return F.one_hot(self.labels).T.to(self.support)
+        words = torch.arange(len(self.labels.bincount()), device=self.labels.device)
+        return (words[:, None] == self.labels).to(self.support)
 
     def mean_by_word(self, values: Tensor) -> Tensor:
         """[E, S, ...] -> [E, N, ...]."""

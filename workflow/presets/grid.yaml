@@ -2,13 +2,13 @@
 corpora: [grid]
 queries: 8
 fewest_queries: 1
-video: {widths: [32, 64], blocks: 1, backend: lstm, hidden: 64, layers: 1, downscale: 2}
+video: {widths: [32, 64], blocks: 1, backend: lstm, hidden: 64, layers: 1, downscale: 4}
 audio: {widths: [64, 128], blocks: 1, backend: gru, hidden: 64, layers: 1, stem: logmel}
 pretrain:
-  epochs: 20
+  epochs: 24
   batch: 32
-  rate: 3.0e-3
-  head_rate: 3.0e-3
+  rate: 4.0e-3
+  head_rate: 4.0e-3
   schedule: one-cycle
   optimiser: adamw
   weight_decay: 0.05

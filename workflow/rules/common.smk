@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 from pipeline_steps import settings as settings_file
+from pipeline_steps.corpora import CORPORA
+from pipeline_steps.jobs import RUNS, SHARDS
 from pipeline_steps.keys import SOURCE
 from pipeline_steps.launch import visible_gpus
 from pipeline_steps.plan import Plan
@@ -20,6 +22,11 @@ except InputError as error:
 if not workflow.remote_exec:
     for job in plan.pending.values():
         job.write()
+
+# DVC wants each of its outputs to exist, also for corpora that are not in use.
+for corpus in CORPORA:
+    for home in (SHARDS, RUNS):
+        (home / corpus).mkdir(parents=True, exist_ok=True)
 
 LOCAL_GPUS = len(visible_gpus())
 GPUS = min(LOCAL_GPUS, 1) if settings.gpus is None else settings.gpus

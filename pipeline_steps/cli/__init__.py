@@ -1,0 +1,25 @@
+"""The `protocat` command. Commands import what they need when run, so that --help is quick."""
+
+import sys
+
+import typer
+
+from pipeline_steps.cli import project, words
+from protocat.errors import InputError
+
+app = typer.Typer(
+    help="Teach a model words from lips and sound, and look after the pipeline's folder.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(words.app)
+app.add_typer(project.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,193 @@
+"""Commands that teach and recognise words."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from protocat.errors import InputError
+
+if TYPE_CHECKING:
+    from protocat.recognition import Prediction, Recogniser
+
+app = typer.Typer()
+
+Model = Annotated[Path, Argument(help="Your copy of a folder in results/models/.")]
+Files = Annotated[list[Path], Argument(help="Recordings.")]
+Times = Annotated[
+    list[float] | None,
+    Option("--at", metavar="SECONDS", help="The middle of the word; once, or once for each file."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, an object on each line.")]
+Landmarks = Annotated[
+    Literal["opencv", "face-alignment"] | None,
+    Option(help="How to find the face. By default, as when the model was trained."),
+]
+Only = Annotated[Literal["audio", "video"] | None, Option(help="Ignore the other stream.")]
+Threshold = Annotated[
+    float | None,
+    Option(min=0, max=1, help="The lowest probability to accept, in place of the fitted one."),
+]
+
+
+def recogniser(model: Path, landmarks: str | None = None) -> "Recogniser":
+    from protocat.recognition import Recogniser
+
+    return Recogniser(model, landmarks)
+
+
+def one_each(times: list[float], files: list[Path]) -> list[float]:
+    if len(times) not in (1, len(files)):
+        raise InputError(
+            f"--at: got {len(times)} times for {len(files)} files; give one, or one for each"
+        )
+    return times * (len(files) // len(times))
+
+
+def show(file: Path, prediction: "Prediction", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"file": str(file)} | asdict(prediction)), flush=True)
+        return
+    ranking = ", ".join(f"{word} {chance:.0%}" for word, chance in prediction.top)
+    print(
+        f"{file} at {prediction.at:.2f} s: {prediction.word} ({ranking}; {prediction.modality})",
+        flush=True,
+    )
+    for note in prediction.notes:
+        print(f"  {note}")
+
+
+@app.command()
+def enroll(
+    model: Model,
+    word: str,
+    files: Files,
+    at: Times = None,
+    landmarks: Landmarks = None,
+    only: Only = None,
+    as_json: Json = False,
+) -> None:
+    """Teach WORD from recordings in which it is said."""
+    from protocat.recognition.vocabulary import spelt
+
+    taught = recogniser(model, landmarks)
+    notes = taught.enroll(word, files, one_each(at, files) if at else None, only)
+    word = spelt(word)
+    clips = taught.words().get(word, 0)
+    summary = f"Enrolled {word!r}, which now has {clips} clip{'s' * (clips != 1)}."
+    print(
+        json.dumps({"word": word, "clips": clips, "notes": notes})
+        if as_json
+        else "\n".join([*notes, summary])
+    )
+
+
+@app.command()
+def predict(
+    model: Model,
+    files: Files,
+    at: Times = None,
+    threshold: Threshold = None,
+    top: Annotated[int, Option(min=1, help="How many words to list.")] = 3,
+    landmarks: Landmarks = None,
+    only: Only = None,
+    as_json: Json = False,
+) -> None:
+    """Name the word in each recording, or answer "unknown"."""
+    times = one_each(at, files) if at else [None] * len(files)
+    taught, failed = recogniser(model, landmarks), False
+    for file, time in zip(files, times, strict=True):
+        try:
+            show(file, taught.predict(file, time, threshold, top, only), as_json)
+        except InputError as error:
+            failed = True
+            typer.echo(f"Error: {error}", err=True)
+            if as_json:
+                print(
+                    json.dumps(
+                        {"file": str(file), "word": None, "probability": None, "error": str(error)}
+                    )
+                )
+    raise typer.Exit(failed)
+
+
+@app.command()
+def spot(
+    model: Model,
+    file: Path,
+    threshold: Threshold = None,
+    landmarks: Landmarks = None,
+    only: Only = None,
+    as_json: Json = False,
+) -> None:
+    """List the times at which enrolled words occur in a long recording."""
+    for hit in recogniser(model, landmarks).spot(file, threshold, only):
+        show(file, hit, as_json)
+
+
+@app.command()
+def words(model: Model, as_json: Json = False) -> None:
+    """List the model's base words, and the enrolled ones with their numbers of clips."""
+    taught = recogniser(model)
+    base, enrolled = taught.bundle.card["words"], taught.words()
+    if as_json:
+        print(json.dumps({"base": base, "enrolled": enrolled}))
+        return
+    print(f"Base: {', '.join(base)}")
+    print(
+        f"Enrolled: {', '.join(f'{word} ({clips})' for word, clips in enrolled.items()) or 'none'}"
+    )
+
+
+@app.command()
+def forget(model: Model, word: str) -> None:
+    """Remove an enrolled word and its clips."""
+    recogniser(model).forget(word)
+    print(f"Forgot {word!r}.")
+
+
+@app.command()
+def adopt(model: Model, old_model: Path) -> None:
+    """Enrol in MODEL the words of OLD_MODEL, from the clips that it kept."""
+    taught = recogniser(model)
+    print(*taught.adopt(old_model), f"{model} has {len(taught.words())} enrolled words.", sep="\n")
+
+
+@app.command()
+def crop(
+    file: Path,
+    output: Annotated[Path, Option("--output", "-o", help=".npz for arrays, or .mp4 to watch.")],
+    model: Annotated[Path | None, Option(help="Crop as this model does.")] = None,
+    landmarks: Landmarks = None,
+    only: Only = None,
+) -> None:
+    """Write the whole recording as a model sees it."""
+    import numpy as np
+
+    from protocat.files import replacing
+    from protocat.media.preview import write_preview
+    from protocat.media.recording import Crop, Recording
+
+    if output.suffix.lower() not in (".npz", ".mp4"):
+        raise InputError(f"{output}: must end in .npz or .mp4")
+    if output.exists() and output.samefile(file):
+        raise InputError(f"{output}: is the recording itself; choose another name")
+    recording = Recording(
+        file, recogniser(model, landmarks).crop if model else Crop(landmarks=landmarks), only
+    )
+    clip = recording.whole()
+    with replacing(output) as scratch:
+        if output.suffix.lower() == ".mp4":
+            write_preview(clip, scratch)
+        else:
+            with scratch.open("wb") as arrays:
+                np.savez(arrays, allow_pickle=False, **clip.streams)
+    notes = recording.notes
+    if unseen := int((~recording.seen).sum()):
+        notes.append(f"{unseen} frames show no face, and are black")
+    print(
+        *notes, f"Wrote {output}: {clip.frames} frames of {' and '.join(clip.streams)}.", sep="\n"
+    )

@@ -1,0 +1,105 @@
+"""A model as a folder: model.json, and a safetensors file for each modality."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from protocat.config import STREAMS, EncoderConfig
+from protocat.devices import best_device
+from protocat.encoders import Encoder, for_inference
+from protocat.errors import InputError
+from protocat.files import checksum
+from protocat.inputs import batch, scaled
+from protocat.media.clip import Clip, cut, first_frame
+from protocat.methods import METHODS
+from protocat.methods.base import Episodes, Sizes
+from protocat.methods.build import build
+from protocat.recognition.calibration import Calibration
+from protocat.weights import load_weights
+
+FORMAT = 1
+CARD = "model.json"
+Embedded = dict[str, Tensor]  # [clips, T, d] for each stream
+
+
+class Bundle:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.card = folder, read_card(folder)
+        self.frames: int = self.card["frames"]
+        self.model = cache(lambda modality: Model(self, modality))
+
+    def window(self, recording: Clip, centre: float) -> tuple[int, Clip]:
+        """The clip around `centre` seconds, cut as the training clips were, and its first frame."""
+        first = first_frame(centre, self.frames, recording.frames)
+        return first, self.window_from(recording, first)
+
+    def window_from(self, recording: Clip, first: int) -> Clip:
+        sound = self.card["sound"]
+        audio = recording.window(first + sound["first_frame"], sound["frames"]).audio
+        padded = None if audio is None else cut(audio, 0, sound["samples"])
+        return Clip(recording.window(first, self.frames).video, padded)
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    try:
+        card = json.loads((folder / CARD).read_bytes())
+        newer = card["format"] > FORMAT
+    except OSError as error:
+        raise InputError(
+            f"{folder}: not a model, as {CARD} cannot be read ({error.strerror})"
+        ) from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / CARD}: damaged; copy the model again") from None
+    if newer:
+        raise InputError(f"{folder}: made by a newer Proto-CAT; upgrade to read it")
+    return card
+
+
+class Model:
+    """The encoders and the method of one modality."""
+
+    def __init__(self, bundle: Bundle, modality: str) -> None:
+        card, head = bundle.card, bundle.card["heads"][modality]
+        path, self.device = bundle.folder / f"{modality}.safetensors", best_device()
+        if not path.is_file() or checksum(path) != head["sha256"]:
+            raise InputError(f"{path}: missing or damaged; copy it from the pipeline's model again")
+        self.streams, self.calibration = STREAMS[modality], Calibration(**head["calibration"])
+        encoders = nn.ModuleDict(
+            {
+                s: Encoder(s, EncoderConfig(**card["encoders"][s]), bundle.frames)
+                for s in self.streams
+            }
+        )
+        entry, hidden = METHODS[card["method"]], card["encoders"][self.streams[0]]["hidden"]
+        sizes = Sizes(len(card["words"]), bundle.frames, 2 * hidden)
+        self.method = build(
+            entry.path, self.streams, sizes, temperature=head["temperature"], **entry.options
+        )
+        load_weights(nn.ModuleDict({"head": self.method, "encoders": encoders}), path)
+        self.encoders = {name: for_inference(encoders[name]).to(self.device) for name in encoders}
+        self.method.to(self.device).eval()
+        with torch.no_grad():
+            self.prepared = self.method.prepare()
+
+    @torch.no_grad()
+    def embed(self, clips: list[Clip]) -> Embedded:
+        inputs = {s: batch(s, [clip.streams[s] for clip in clips]) for s in self.streams}
+        return {s: self.encoders[s](scaled(x.to(self.device))) for s, x in inputs.items()}
+
+    @torch.no_grad()
+    def probabilities(
+        self, query: Embedded, support: list[Embedded], labels: list[int]
+    ) -> np.ndarray:
+        """[queries, base and new words], given each support clip's word as a number from 0."""
+        words = torch.tensor(labels, dtype=torch.long, device=self.device)
+        episodes = {}
+        for stream, values in query.items():
+            stacked = torch.cat([values[:0], *(clip[stream].to(values) for clip in support)])
+            episodes[stream] = Episodes(stacked[None], words, values[None])
+        logits = self.method(episodes, self.prepared)[0].cpu()
+        return self.calibration.probabilities(logits, words.bincount().tolist()).numpy()

@@ -1,0 +1,52 @@
+"""Reading one word out of a user's recording."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from protocat.config import FRAME_RATE
+from protocat.errors import InputError
+from protocat.media.clip import Clip, first_frame
+from protocat.media.locate import audible, locate
+from protocat.media.recording import Crop, Recording
+
+SHORTEST_FRAMES = 5
+CONTEXT_FRAMES = 40  # kept on each side of the word, for a later model with longer clips
+
+
+@dataclass(frozen=True)
+class Heard:
+    stretch: Clip  # the word with its surroundings
+    centre: float  # seconds into the stretch
+    at: float  # seconds into the recording
+    notes: list[str]
+
+
+def hear(path: Path, crop: Crop, frames: int, at: float | None, only: str | None) -> Heard:
+    """The word at `at` seconds, or else wherever it is found, for a model of `frames` frames."""
+    recording = Recording(path, crop, only)
+    whole = recording.whole()
+    notes, seconds = list(recording.notes), whole.frames / FRAME_RATE
+    if whole.frames < SHORTEST_FRAMES:
+        raise InputError(f"{path}: lasts {seconds:.2f} s, which is too short for a word")
+    if whole.audio is not None and not audible(whole):
+        if whole.video is None:
+            raise InputError(f"{path}: is silent")
+        whole = Clip(whole.video, None)
+        notes.append("the sound track is silent")
+    if at is None:
+        if (utterance := locate(whole)) is None:
+            raise InputError(f"{path}: no speech found; give the word's time with --at")
+        at = utterance.centre
+        if utterance.rivals or utterance.seconds > max(1.5 * frames / FRAME_RATE, 1):
+            notes.append(
+                f"there is more than one word's speech: took {at:.2f} s; --at chooses another time"
+            )
+    elif not 0 <= at <= seconds:
+        raise InputError(f"{path}: lasts {seconds:.2f} s, so there is nothing at {at:g} s")
+    if whole.video is not None:
+        recording.require_face(first_frame(at, frames, whole.frames), frames)
+    if len(whole.streams) == 1:
+        notes.append(f"used the {'lips' if whole.audio is None else 'sound'} alone")
+    start = max(int(at * FRAME_RATE) - CONTEXT_FRAMES, 0)
+    stretch = whole.window(start, min(2 * CONTEXT_FRAMES + 1, whole.frames - start))
+    return Heard(stretch, at - start / FRAME_RATE, at, notes)

@@ -1,0 +1,162 @@
+"""A model that learns a word from one clip, with no training."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from protocat.config import STREAMS
+from protocat.errors import InputError
+from protocat.media.clip import Clip
+from protocat.media.recording import Crop, Recording
+from protocat.recognition import spotting, vocabulary
+from protocat.recognition.bundle import Bundle
+from protocat.recognition.hearing import hear
+from protocat.recognition.judge import Judge
+from protocat.recognition.vocabulary import UNKNOWN, Example, spelt
+
+File = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    word: str  # "unknown" if the best word's probability is below the threshold
+    probability: float  # of the best word
+    top: list[tuple[str, float]]
+    at: float  # seconds
+    modality: str
+    notes: list[str]
+
+
+class Recogniser:
+    """`folder` is your copy of a model that the pipeline exported. Enrolled words are kept in it.
+
+    In the methods, `only` is "audio" or "video" to ignore the other stream.
+    """
+
+    def __init__(self, folder: File, landmarks: str | None = None) -> None:
+        self.bundle = Bundle(Path(folder))
+        crop = Crop(**self.bundle.card["crop"])
+        self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
+        self.identity = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
+
+    def words(self) -> dict[str, int]:
+        """The enrolled words, with their numbers of clips."""
+        return dict(Counter(example.word for example in vocabulary.read(self.bundle.folder)))
+
+    def enroll(
+        self,
+        word: str,
+        files: File | Sequence[File],
+        at: float | Sequence[float] | None = None,
+        only: str | None = None,
+    ) -> list[str]:
+        """Add a clip from each file, or none if any fails. Returns notes on the files."""
+        word, paths = (
+            self.new_word(word),
+            list(map(Path, [files] if isinstance(files, str | PathLike) else files)),
+        )
+        times = list(at) if isinstance(at, Sequence) else [at] * len(paths)
+        if not paths or len(times) != len(paths):
+            raise InputError(
+                f"got {len(times)} times for {len(paths)} files: give one, or one for each file"
+            )
+        examples, notes = [], []
+        for path, time in zip(paths, times, strict=True):
+            heard = hear(path, self.crop, self.bundle.frames, time, only)
+            examples.append(
+                self.embedded(
+                    Example(word, heard.centre, self.crop.width, "", heard.stretch.streams)
+                )
+            )
+            notes += [f"{path}: {note}" for note in heard.notes]
+        with vocabulary.editing(self.bundle.folder) as stored:
+            stored += examples
+        return notes
+
+    def forget(self, word: str) -> None:
+        with vocabulary.editing(self.bundle.folder) as stored:
+            kept = [example for example in stored if example.word != spelt(word)]
+            if len(kept) == len(stored):
+                raise InputError(f"{self.bundle.folder}: {word!r} is not an enrolled word")
+            stored[:] = kept
+
+    def adopt(self, other: File) -> list[str]:
+        """Enrol another model's words, from the clips that it kept. Returns notes."""
+        examples = vocabulary.read(Bundle(Path(other)).folder)
+        known = {word.casefold() for word in self.bundle.card["words"]}
+        adopted = [self.embedded(e) for e in examples if e.word.casefold() not in known]
+        with vocabulary.editing(self.bundle.folder) as stored:
+            stored += adopted
+        skipped = {example.word for example in examples} - {example.word for example in adopted}
+        return [f"{word!r} is a base word of this model already" for word in sorted(skipped)]
+
+    def predict(
+        self,
+        file: File,
+        at: float | None = None,
+        threshold: float | None = None,
+        top: int = 3,
+        only: str | None = None,
+    ) -> Prediction:
+        """`threshold` replaces the fitted one, and 0 turns "unknown" off."""
+        heard = hear(Path(file), self.crop, self.bundle.frames, at, only)
+        judge = self.judge(list(heard.stretch.streams), Path(file))
+        chances = judge([self.bundle.window(heard.stretch, heard.centre)[1]])[0]
+        ranked = [(judge.words[n], float(chances[n])) for n in np.argsort(-chances)[: max(top, 1)]]
+        word, probability = ranked[0]
+        limit = judge.model.calibration.threshold if threshold is None else threshold
+        word = word if probability >= limit else UNKNOWN
+        return Prediction(
+            word, probability, ranked, heard.at, judge.modality, heard.notes + judge.notes
+        )
+
+    def spot(
+        self, file: File, threshold: float | None = None, only: str | None = None
+    ) -> Iterator[Prediction]:
+        """Each occurrence of an enrolled word, as it is found."""
+        recording = Recording(Path(file), self.crop, only)
+        judge = self.judge(recording.streams, recording.path)
+        if not judge.enrolled:
+            raise InputError(
+                f"{self.bundle.folder}: has no enrolled word to spot in {judge.modality}"
+            )
+        limit = judge.model.calibration.threshold if threshold is None else threshold
+        for at, column, chance in spotting.hits(recording, self.bundle, judge, limit):
+            word = judge.words[column]
+            yield Prediction(word, chance, [(word, chance)], at, judge.modality, judge.notes)
+
+    def new_word(self, word: str) -> str:
+        word = spelt(word)
+        if word.casefold() in (taken.casefold() for taken in [UNKNOWN, *self.bundle.card["words"]]):
+            raise InputError(
+                f"{self.bundle.folder}: {word!r} is already one of this model's answers"
+            )
+        return word
+
+    def embedded(self, example: Example) -> Example:
+        if not np.isclose(example.crop_width, self.crop.width, rtol=0.1):
+            raise InputError(
+                f"{example.word!r} was cropped {example.crop_width:g} eye spans wide, but this model "
+                f"takes {self.crop.width:g}: enrol it again from its recordings"
+            )
+        stretch = Clip(example.arrays.get("video"), example.arrays.get("audio"))
+        arrays, (_, clip) = stretch.streams, self.bundle.window(stretch, example.centre)
+        for modality in self.bundle.card["heads"]:
+            if set(STREAMS[modality]) <= stretch.streams.keys():
+                for stream, values in self.bundle.model(modality).embed([clip]).items():
+                    arrays[f"{modality}/{stream}"] = values.half().cpu().numpy()
+        if arrays.keys() == stretch.streams.keys():
+            raise InputError(
+                f"{example.word!r} has only {next(iter(arrays))}, which this model has no head for"
+            )
+        return replace(example, model=self.identity, arrays=arrays)
+
+    def judge(self, streams: Sequence[str], path: Path) -> Judge:
+        stored = vocabulary.read(self.bundle.folder)
+        # New weights may have been copied over the old ones.
+        examples = [e if e.model == self.identity else self.embedded(e) for e in stored]
+        return Judge(self.bundle, examples, streams, path)
