@@ -4,7 +4,9 @@ python -m pipeline_steps.launch GPUS NODES STEP JOB.json THREADS
 """
 
 import fcntl
+import gc
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -44,10 +46,8 @@ def claim(gpus: list[str], count: int) -> list[str]:
         time.sleep(1)
 
 
-def command(gpus: int, nodes: int, step: str, arguments: list[str]) -> list[str]:
+def torchrun_command(gpus: int, nodes: int, step: str, arguments: list[str]) -> list[str]:
     module = ["-m", f"pipeline_steps.{step}", *arguments]
-    if max(gpus, 1) * nodes == 1:
-        return [sys.executable, *module]
     torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={max(gpus, 1)}"]
     if nodes == 1:
         return [*torchrun, "--standalone", *module]
@@ -68,8 +68,12 @@ def main() -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     elif (available and "SLURM_JOB_ID" not in os.environ) or len(available) > gpus:
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(claim(available, gpus))
-    program = command(gpus, int(nodes), step, arguments)
-    os.execvp(program[0], program)
+    if max(gpus, 1) * int(nodes) > 1:
+        program = torchrun_command(gpus, int(nodes), step, arguments)
+        os.execvp(program[0], program)
+    sys.argv[1:] = arguments
+    gc.disable()  # until the step starts: collecting during torch's import wastes a third of it
+    runpy.run_module(f"pipeline_steps.{step}", run_name="__main__")
 
 
 if __name__ == "__main__":

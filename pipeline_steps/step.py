@@ -1,5 +1,7 @@
 """What every step has in common: checked inputs, and an output that is whole or absent."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -124,6 +126,10 @@ def provenance() -> dict[str, Any]:
 
 def run(work: Callable[[Step], None]) -> None:
     """The entry point of `python -m pipeline_steps.STEP JOB.json THREADS`."""
+    gc.freeze()  # what the imports made is never garbage
+    gc.enable()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     job = json.loads(Path(sys.argv[1]).read_bytes())
     leads = os.environ.get("RANK", "0") == "0"
     logging.basicConfig(format=f"{Path(job['folder']).name}: %(message)s")

@@ -17,5 +17,7 @@ for name, job in plan.outputs.items():
             resources:
                 mem_mb=settings.memory_mb if exports else 2000,
                 gpu=min(GPUS, exports),
+            params:
+                step=job.step,
             shell:
-                device_command(job.step)
+                device_command("{params.step}")
