@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import requests
+from requests.auth import HTTPBasicAuth
 
 from protocat.errors import InputError
 from protocat.files import checksum
@@ -14,7 +15,7 @@ CHUNK = 2**16
 TIMEOUT_SECONDS = 60
 
 
-def download(url: str, target: Path, md5: str, auth: tuple[bytes, bytes] | None = None) -> None:
+def download(url: str, target: Path, md5: str, auth: HTTPBasicAuth | None = None) -> None:
     if target.exists():
         return
     partial = target.with_name(f"{target.name}.partial")
@@ -41,7 +42,7 @@ def download(url: str, target: Path, md5: str, auth: tuple[bytes, bytes] | None 
     partial.replace(target)
 
 
-def append(url: str, partial: Path, auth: tuple[bytes, bytes] | None) -> None:
+def append(url: str, partial: Path, auth: HTTPBasicAuth | None) -> None:
     headers = {"Range": f"bytes={partial.stat().st_size}-", "Accept-Encoding": "identity"}
     with requests.get(
         url, headers=headers, auth=auth, stream=True, timeout=TIMEOUT_SECONDS

@@ -210,7 +210,7 @@ class Experiment:
     def model(self) -> Job | None:
         """The bundle of whichever prototype-based method validation prefers."""
         candidates = tuple(name for name in self.settings.methods if METHODS[name].exportable)
-        inputs = {}
+        inputs: dict[str, Job] = {}
         for method in candidates:
             scored = self.scored(method)
             inputs |= {f"{method}/{name}": job for name, job in scored.inputs.items()}

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import torch.distributed as distributed
 
@@ -18,10 +17,6 @@ from protocat.training import Curves, Task, Trainer
 from protocat.weights import load_weights
 
 ENCODER = "encoder.safetensors"
-
-
-def recipe_of(settings: dict[str, Any]) -> Recipe:
-    return Recipe(**{name: settings[name] for name in vars(Recipe())})
 
 
 def pretrained(run: Result, corpus: Corpus) -> Encoder:

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from pipeline_steps.features import Features
-from pipeline_steps.learning import fit, ranks, recipe_of
+from pipeline_steps.learning import fit, ranks
 from pipeline_steps.step import Step, run
-from protocat.config import EpisodeShape
+from protocat.config import MetaRecipe
 from protocat.metatraining import MetaTraining
 from protocat.training import Curves
 from protocat.tuning import Choice, tune
@@ -18,11 +18,8 @@ TRIAL_SHARE = 5  # a trial has a fifth of the epochs
 
 
 def train(step: Step, features: Features, modality: str) -> tuple[dict[str, Any], Curves]:
-    settings, seed = step.settings["recipe"], step.settings["seed"]
-    recipe = recipe_of(settings)
-    shape = EpisodeShape(settings["ways"], settings["shots"], settings["queries"])
+    recipe, seed = MetaRecipe(**step.settings["recipe"]), step.settings["seed"]
     parts = features.part("train", modality), features.part("val", modality)
-    counts = settings["episodes"], settings["validation_episodes"]
 
     def task_for(choice: Choice) -> MetaTraining:
         torch.manual_seed(seed)
@@ -30,7 +27,7 @@ def train(step: Step, features: Features, modality: str) -> tuple[dict[str, Any]
             features.method(modality, choice.temperature),
             features.unfrozen(modality),
         )
-        return MetaTraining(method, dict(encoders), *parts, shape, *counts, seed, step.work)
+        return MetaTraining(method, dict(encoders), *parts, recipe, seed, step.work)
 
     task = task_for(Choice())
     training_sets = task.training_sets(features.classifiers(modality))

@@ -5,10 +5,10 @@ from pathlib import Path
 import torch
 
 from pipeline_steps.corpus import Corpus
-from pipeline_steps.learning import ENCODER, fit, ranks, recipe_of
+from pipeline_steps.learning import ENCODER, fit, ranks
 from pipeline_steps.shard_reader import ShardClips
 from pipeline_steps.step import Step, run
-from protocat.config import EncoderConfig
+from protocat.config import EncoderConfig, PretrainingRecipe
 from protocat.encoders import Encoder
 from protocat.errors import InputError
 from protocat.files import checksum
@@ -29,9 +29,10 @@ def pretrain(step: Step) -> None:
     train, validation = (
         (ShardClips(corpus, part, stream), corpus.labels(part)) for part in ("train", "val")
     )
-    task = Pretraining(encoder, train, validation, settings["seed"])
+    recipe = PretrainingRecipe(**settings["recipe"])
+    task = Pretraining(encoder, train, validation, recipe, settings["seed"])
     with ranks():
-        curves = fit(step, stream, task, recipe_of(settings["recipe"]))
+        curves = fit(step, stream, task, recipe)
     step.write_json("curves.json", {stream: curves})
     save_weights(task if curves else torch.nn.ModuleDict({"encoders": encoder}), step.out / ENCODER)
 

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -22,7 +22,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from pipeline_steps import PROJECT
 from pipeline_steps.corpora import CORPORA
-from protocat.config import CONDITIONS, EncoderConfig, Modality, Recipe, bounded
+from protocat.config import CONDITIONS, EncoderConfig, MetaRecipe, Modality, PretrainingRecipe
 from protocat.errors import InputError
 from protocat.methods import METHODS
 
@@ -109,17 +109,8 @@ class Grid(Section):
 
 
 class Folder(Section):
-    frames: Annotated[int, Field(ge=5, le=75)] = 25
+    clip_frames: Annotated[int, Field(ge=5, le=75)] = 25
     novel_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.2  # of words, to validate and to test
-
-
-@dataclass(frozen=True)
-class MetaRecipe(Recipe):
-    episodes: int = bounded(200, ge=1)  # in an epoch
-    validation_episodes: int = bounded(200, ge=1)
-    ways: int = bounded(5, ge=2)
-    shots: int = bounded(1, ge=1)
-    queries: int = bounded(8, ge=1)
 
 
 class Sweep(Section):
@@ -167,7 +158,7 @@ class Settings(Section):
 
     video: EncoderConfig = EncoderConfig()
     audio: EncoderConfig = EncoderConfig()
-    pretrain: Recipe = Recipe()
+    pretrain: PretrainingRecipe = PretrainingRecipe()
     meta: MetaRecipe = MetaRecipe()
     overrides: dict[MethodName, dict[str, Any]] = {}  # of `meta`, for one method
     trainable: Literal["head", "backend", "all"] = "head"

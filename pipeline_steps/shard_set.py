@@ -19,11 +19,7 @@ def plan_shards(settings: Settings, corpus: str, split: int) -> list[Job]:
     """The jobs that acquire the corpus, list its clips and write its shards."""
     adapter, facts = corpora.adapter(corpus), corpora.CORPORA[corpus]
     section = getattr(settings, corpus).model_dump(mode="json")
-    places = {
-        name: section.pop(name)
-        for name in PLACES
-        if name in section and not isinstance(section[name], int)
-    }
+    places = {name: section.pop(name) for name in PLACES if name in section}
     keyed: dict[str, Any] = section | {"corpus": corpus, "split": split, "crop": settings.crop}
     keyed |= {"format": SHARD_FORMAT, "data_version": settings.data_version}
     if facts.reader == "faces":

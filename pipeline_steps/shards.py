@@ -111,7 +111,7 @@ def shards(step: Step) -> None:
     corpus = step.settings["corpus"]
     facts, raw = CORPORA[corpus], RAW / corpus
     shape = {name: table[name] for name in ("frames", "samples")}
-    settings = step.settings | step.local | shape
+    settings = step.settings | step.local
     skipped = [{"clip": clip, "cause": cause} for clip, cause in table["problems"]]
 
     def refuse_if_too_many(count: int, total: int) -> None:
@@ -137,8 +137,9 @@ def shards(step: Step) -> None:
         root = raw
         if hasattr(adapter(corpus), "sources"):
             root = adapter(corpus).sources(raw, settings, rows, Path(scratch))
-        samples = usable(prepared(facts.reader, root, settings, rows, step.threads))
-        for held_out, group in groupby(samples, lambda sample: sample["split"] != "train"):
+        samples = usable(prepared(facts.reader, root, step.settings | shape, rows, step.threads))
+        for held_out, part in groupby(samples, lambda sample: sample["split"] != "train"):
+            group = iter(part)
             for number, first in enumerate(group):
                 name = f"{'heldout' if held_out else 'train'}-{number:04}.tar"
                 written = write_shard(

@@ -57,6 +57,25 @@ class Recipe:
     weight_decay: float = bounded(1e-4, ge=0)
 
 
+@dataclass(frozen=True)
+class PretrainingRecipe(Recipe):
+    loss: Literal["clip", "frames"] = "clip"  # of the mean logits, or of each frame's
+    label_smoothing: float = bounded(0.0, ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class MetaRecipe(Recipe):
+    episodes: int = bounded(200, ge=1)  # in an epoch
+    validation_episodes: int = bounded(200, ge=1)
+    ways: int = bounded(5, ge=2)
+    shots: int = bounded(1, ge=1)
+    queries: int = bounded(8, ge=1)
+
+    @property
+    def shape(self) -> EpisodeShape:
+        return EpisodeShape(self.ways, self.shots, self.queries)
+
+
 class Condition(NamedTuple):
     stream: str | None  # that it spoils
     kind: str

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protocat.config import EpisodeShape
+from protocat.config import MetaRecipe
 from protocat.devices import best_device, mixed_precision
 from protocat.embedding import Rows, encoded, store
 from protocat.episodes import Draw, Sampler
@@ -53,9 +53,7 @@ class MetaTraining(Task):
         encoders: Mapping[str, nn.Module],
         train: Part,
         validation: Part,
-        shape: EpisodeShape,
-        episodes: int,
-        validation_episodes: int,
+        recipe: MetaRecipe,
         seed: int,
         scratch: Path | None = None,
     ) -> None:
@@ -63,11 +61,13 @@ class MetaTraining(Task):
         super().__init__()
         self.head, self.encoders = method, nn.ModuleDict(encoders)
         self.training_part, self.validation = train, validation
-        self.items, self.seed, self.scratch = episodes, seed, scratch
+        self.items, self.seed, self.scratch = recipe.episodes, seed, scratch
         base = int(train.labels.max()) + 1
-        self.sampler = Sampler(train.labels, base, shape, method.role)
-        held_out = Sampler(validation.labels, base, shape, "test")
-        self.validation_draw = held_out.draw(validation_episodes, np.random.default_rng([seed, 2]))
+        self.sampler = Sampler(train.labels, base, recipe.shape, method.role)
+        held_out = Sampler(validation.labels, base, recipe.shape, "test")
+        self.validation_draw = held_out.draw(
+            recipe.validation_episodes, np.random.default_rng([seed, 2])
+        )
 
     def training_sets(self, classifiers: Mapping[str, Tensor]) -> dict[str, TrainingSet]:
         labels = torch.from_numpy(self.training_part.labels)

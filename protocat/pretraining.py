@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from protocat.config import EpisodeShape
+from protocat.config import EpisodeShape, PretrainingRecipe
 from protocat.devices import mixed_precision
 from protocat.embedding import Rows, encoded
 from protocat.encoders import Encoder
@@ -35,11 +35,12 @@ class Pretraining(Task):
         encoder: Encoder,
         train: tuple[Rows, np.ndarray],
         validation: tuple[Rows, np.ndarray],
+        recipe: PretrainingRecipe,
         seed: int,
     ) -> None:
         """`train` and `validation` are clips with their labels."""
         super().__init__()
-        (self.clips, self.labels), self.seed = train, seed
+        (self.clips, self.labels), self.recipe, self.seed = train, recipe, seed
         self.items, self.base = len(self.labels), int(self.labels.max()) + 1
         self.encoders, self.head = encoder, nn.Linear(encoder.dim, self.base)
         clips, labels = validation
@@ -58,7 +59,12 @@ class Pretraining(Task):
         device = next(self.parameters()).device
         clips, labels = (values.to(device, non_blocking=True) for values in batch)
         with mixed_precision(device):
-            return F.cross_entropy(self.head(self.encoders(scaled(clips)).mean(dim=1)), labels)
+            logits = self.head(self.encoders(scaled(clips))).float()  # [clips, frames, words]
+        if self.recipe.loss == "clip":
+            logits = logits.mean(dim=1, keepdim=True)
+        targets = labels.repeat_interleave(logits.shape[1])
+        smoothing = self.recipe.label_smoothing
+        return F.cross_entropy(logits.flatten(0, 1), targets, label_smoothing=smoothing)
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:

@@ -54,9 +54,14 @@ class Project:
 
     def run(self, *command, fails=False, **options):
         done = subprocess.run(
-            list(map(str, command)), cwd=self.root, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+            list(map(str, command)),
+            cwd=self.root,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            **options,
         )
-        assert bool(done.returncode) == fails, done.stdout[-6000:]
+        assert bool(done.returncode) == fails, done.stdout[-3500:]
         return done.stdout
 
     def snakemake(self, *arguments, cores=2, **options):
@@ -64,7 +69,16 @@ class Project:
 
     def commit(self):
         self.run("git", "add", "--all")
-        self.run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "Results")
+        self.run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.org",
+            "commit",
+            "-qm",
+            "Results",
+        )
 
     def plan(self, **overrides):
         with contextlib.chdir(self.root):
@@ -83,7 +97,11 @@ class Project:
 
 def rules_run(output):
     """The rules that a Snakemake log shows, less those that only name a target."""
-    return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)) - {"all", "shards", "runs"}
+    return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)) - {
+        "all",
+        "shards",
+        "runs",
+    }
 
 
 def flip_a_byte(path):

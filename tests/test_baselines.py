@@ -53,7 +53,9 @@ def test_matchingnet_attends_to_examples_and_not_to_their_mean():
     angles = torch.tensor([60.0, -60, 30, 30, 60]).deg2rad()
     points = torch.stack([angles.cos(), angles.sin()], dim=-1)[None, :, None]
     given = Episodes(points[:, :4], torch.tensor([0, 0, 1, 1]), points[:, 4:], "novel")
-    assert logits(MatchingNet(Sizes(1, 1, 2)), given).softmax(-1)[0, 0, 0].item() == pytest.approx(0.65624, abs=1e-5)
+    assert logits(MatchingNet(Sizes(1, 1, 2)), given).softmax(-1)[0, 0, 0].item() == pytest.approx(
+        0.65624, abs=1e-5
+    )
 
 
 def scalar_example(second_order):
@@ -79,7 +81,10 @@ def test_only_second_order_maml_matches_finite_differences(second_order):
         gradient = torch.func.grad(lambda w: (network(w) - 1) ** 2)
         return network(descend(start, gradient, 3, 0.1, 0.5, 0.01, second_order)) ** 2
 
-    assert torch.autograd.gradcheck(outer, weights.requires_grad_(), raise_exception=False) == second_order
+    assert (
+        torch.autograd.gradcheck(outer, weights.requires_grad_(), raise_exception=False)
+        == second_order
+    )
 
 
 def test_mamls_inner_steps_are_those_of_sgd_on_a_linear_head():
@@ -116,16 +121,25 @@ def test_bootstrapped_loss_pulls_the_learner_to_its_target():
 def test_metaoptnets_svm_is_scikit_learns(ridge):
     x, y = np.random.default_rng(0).normal(size=(12, 20)), np.arange(12) % 4
     gram, labels = torch.from_numpy(x @ x.T)[None], F.one_hot(torch.from_numpy(y)).double()
-    svm = LinearSVC(multi_class="crammer_singer", C=COST, fit_intercept=False, tol=1e-10, max_iter=10**6)
+    svm = LinearSVC(
+        multi_class="crammer_singer", C=COST, fit_intercept=False, tol=1e-10, max_iter=10**6
+    )
     expected = svm.fit(np.hstack([x, math.sqrt(ridge) * np.eye(12)]), y).coef_[:, :20]
-    np.testing.assert_allclose(solve_svm(gram, labels, ridge, 1e-12)[0].T.numpy() @ x, expected, atol=1e-8)
+    np.testing.assert_allclose(
+        solve_svm(gram, labels, ridge, 1e-12)[0].T.numpy() @ x, expected, atol=1e-8
+    )
     np.testing.assert_allclose(solve_svm(gram, labels, ridge)[0].T.numpy() @ x, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("norm", "dual"), [(1, 0.1), (16, 0.0470588)])
 def test_metaoptnet_on_orthogonal_rows(norm, dual):
     eye = torch.eye(5, dtype=torch.float64)
-    assert_close(solve_svm(norm * eye[None], eye, tolerance=1e-9)[0], dual * (1.25 * eye - 0.25), atol=1e-7, rtol=0)
+    assert_close(
+        solve_svm(norm * eye[None], eye, tolerance=1e-9)[0],
+        dual * (1.25 * eye - 0.25),
+        atol=1e-7,
+        rtol=0,
+    )
 
 
 def test_deepemd_is_the_earth_movers_distance():
@@ -157,19 +171,30 @@ def test_dfsl_borrows_the_matching_base_weight():
     model = head("dfsl")
     model.base.data = model.base.data[:, :1].repeat(1, SIZES.frames, 1)
     model.keys.data, model.query.weight.data = model.base.data[:, 0], IDENTITY
-    for parameter, value in [(model.own_share, 0), (model.borrowed_share, 1), (model.query.bias, 0), (model.sharpness, 1e4)]:
+    for parameter, value in [
+        (model.own_share, 0),
+        (model.borrowed_share, 1),
+        (model.query.bias, 0),
+        (model.sharpness, 1e4),
+    ]:
         parameter.data.fill_(value)
     given = replace(episodes(count=1, ways=1, shots=1), support=model.base[None, 2:3])
     assert_close(model.generate(given, model.prepare())[0, 0], unit(model.base[2]))
 
 
 def test_dfsl_hides_replaced_classes_and_ignores_scale():
-    model, given = head("dfsl"), episodes(count=1, role="generalised", replaced=torch.tensor([[4, 0, 2]]))
+    model, given = (
+        head("dfsl"),
+        episodes(count=1, role="generalised", replaced=torch.tensor([[4, 0, 2]])),
+    )
     cross_entropy(logits(model, given), torch.arange(6)[None]).backward()
     for parameter in (model.base, model.keys):
         assert not parameter.grad[[4, 0, 2]].any()
         assert parameter.grad[[1, 3, 5]].any()
-    assert_close(logits(model, replace(given, support=3 * given.support, query=given.query / 7)), logits(model, given))
+    assert_close(
+        logits(model, replace(given, support=3 * given.support, query=given.query / 7)),
+        logits(model, given),
+    )
 
 
 def test_castle_synthesises_from_prototypes_and_its_dictionary():
@@ -180,5 +205,7 @@ def test_castle_synthesises_from_prototypes_and_its_dictionary():
     assert not same[..., SIZES.base :].any()
     averaging(model.attention)
     novel = given.prototypes
-    expected = novel + (novel.sum(dim=1, keepdim=True) + model.dictionary.sum(dim=0)) / (3 + 2 * SIZES.base)
+    expected = novel + (novel.sum(dim=1, keepdim=True) + model.dictionary.sum(dim=0)) / (
+        3 + 2 * SIZES.base
+    )
     assert_close(logits(model, given)[..., SIZES.base :], products(given.query, unit(expected)))

@@ -17,12 +17,19 @@ def size(build):
         return sum(parameter.numel() for parameter in build().parameters())
 
 
-@pytest.mark.parametrize(("stream", "backend", "millions"), [("video", "lstm", 74.15), ("audio", "gru", 51.07)])
+@pytest.mark.parametrize(
+    ("stream", "backend", "millions"), [("video", "lstm", 74.15), ("audio", "gru", 51.07)]
+)
 def test_the_encoders_have_the_papers_sizes(stream, backend, millions):
-    assert round(size(lambda: Encoder(stream, EncoderConfig(backend=backend), 29)) / 1e6, 2) == millions
+    assert (
+        round(size(lambda: Encoder(stream, EncoderConfig(backend=backend), 29)) / 1e6, 2)
+        == millions
+    )
 
 
-@pytest.mark.parametrize(("name", "count"), [("lstm", 62_963_712), ("gru", 47_222_784), ("mstcn", 141_619_200)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("lstm", 62_963_712), ("gru", 47_222_784), ("mstcn", 141_619_200)]
+)
 def test_the_back_ends_have_the_releases_sizes(name, count):
     assert size(lambda: BACKENDS[name](EncoderConfig(backend=name))) == count
 
@@ -56,7 +63,10 @@ def test_the_tcn_reaches_as_far_as_its_dilations_say():
 )
 def test_folded_encoders_give_the_plain_embedding_for_each_frame(stream, stem, shape, frames):
     torch.manual_seed(0)
-    encoder, clips = Encoder(stream, EncoderConfig((4, 4, 8, 8), hidden=4, stem=stem), frames), torch.randn(2, *shape)
+    encoder, clips = (
+        Encoder(stream, EncoderConfig((4, 4, 8, 8), hidden=4, stem=stem), frames),
+        torch.randn(2, *shape),
+    )
     encoder(clips)  # gives batch norm some statistics
     assert for_inference(encoder)(clips).shape == (2, frames, 8)
     assert_close(for_inference(encoder)(clips), encoder.eval()(clips))
@@ -64,7 +74,9 @@ def test_folded_encoders_give_the_plain_embedding_for_each_frame(stream, stem, s
 
 def test_silence_gives_no_nan():
     silence = scaled(batch("audio", [np.zeros(8320, np.int16)] * 2))
-    assert Encoder("audio", EncoderConfig((4,), hidden=4, stem="logmel"), 13)(silence).isfinite().all()
+    assert (
+        Encoder("audio", EncoderConfig((4,), hidden=4, stem="logmel"), 13)(silence).isfinite().all()
+    )
 
 
 def test_evaluation_takes_the_centre_and_training_every_offset_and_mirror():
@@ -77,5 +89,7 @@ def test_evaluation_takes_the_centre_and_training_every_offset_and_mirror():
 def test_models_training_and_evaluation_import_on_a_bare_node():
     modules = "pretraining, metatraining, evaluation, published"
     absent = ["snakemake", "dvc", "av", "webdataset", "cv2", "pydantic", "pipeline_steps"]
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); from protocat import {modules}"
+    code = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); from protocat import {modules}"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -41,8 +41,14 @@ def test_episodes_are_labelled_rightly_and_never_ask_about_a_support(counts, sha
 
 def test_base_words_are_drawn_evenly_and_absent_ones_never():
     labels = np.repeat([0, 2, 3], [100, 4, 9])
-    targets = Sampler(labels, 3, EpisodeShape(1, 1, 8), "test").draw(200, np.random.default_rng(0)).targets
-    assert np.bincount(targets.ravel()) / targets.size == pytest.approx([0.25, 0, 0.25, 0.5], abs=0.03)
+    targets = (
+        Sampler(labels, 3, EpisodeShape(1, 1, 8), "test")
+        .draw(200, np.random.default_rng(0))
+        .targets
+    )
+    assert np.bincount(targets.ravel()) / targets.size == pytest.approx(
+        [0.25, 0, 0.25, 0.5], abs=0.03
+    )
 
 
 def outcome(guesses, targets):
@@ -61,11 +67,15 @@ def test_the_h_mean_is_taken_in_each_episode_and_ignores_padding():
 def test_a_bias_trades_base_for_novel_accuracy_and_calibration_finds_it(seed, shift):
     rng = np.random.default_rng(seed)
     draw = Sampler(np.repeat(np.arange(8), 6), 4, EpisodeShape(3, 1, 5), "test").draw(20, rng)
-    logits = torch.from_numpy(rng.normal(0, 0.1, (*draw.targets.shape, 7))) + torch.eye(7)[draw.targets]
+    logits = (
+        torch.from_numpy(rng.normal(0, 0.1, (*draw.targets.shape, 7))) + torch.eye(7)[draw.targets]
+    )
     logits[..., :4] += shift
     scored = outcome_of(logits, draw)
     assert np.array_equal(scored.predictions(), logits.argmax(dim=-1))
-    base, novel = np.array([list(scored.means(bias).values())[:2] for bias in np.linspace(-5, 5, 21)]).T
+    base, novel = np.array(
+        [list(scored.means(bias).values())[:2] for bias in np.linspace(-5, 5, 21)]
+    ).T
     assert (np.diff(base) <= 0).all()
     assert (np.diff(novel) >= 0).all()
     assert scored.means(fit_bias(scored))["h_mean"] > 99
@@ -78,11 +88,15 @@ def test_logits_that_are_not_finite_give_no_score():
 
 def test_intervals_are_students_and_differences_are_paired():
     values = np.array([60.0, 70, 83])
-    assert interval(values) == pytest.approx(np.diff(stats.t.interval(0.95, 2, scale=stats.sem(values)))[0] / 2)
+    assert interval(values) == pytest.approx(
+        np.diff(stats.t.interval(0.95, 2, scale=stats.sem(values)))[0] / 2
+    )
 
     def score(name, means):
         about = {"corpus": "grid", "modality": "audio", "method": name}
-        return Score([about | {"h_mean": m, "h_mean_calibrated": m} for m in means], [{"h_mean": values}] * 3)
+        return Score(
+            [about | {"h_mean": m, "h_mean_calibrated": m} for m in means], [{"h_mean": values}] * 3
+        )
 
     gap = differences([score("a", values + 2), score("b", values)])[0]
     assert (gap["h_mean"], gap["h_mean_ci95"], gap["interval_over"]) == (2, 0, "repeats")
@@ -99,7 +113,9 @@ def test_tuning_keeps_to_its_budget_and_returns_its_best():
 def test_noise_is_mixed_at_the_stated_ratio(decibels):
     speech, noise = np.random.default_rng(0).normal(size=(2, 50_000)) * [[300], [7]]
     gains = np.linalg.lstsq(np.c_[speech, noise], mixed(speech, noise, decibels))[0]
-    assert 20 * np.log10(gains[0] * speech.std() / (gains[1] * noise.std())) == pytest.approx(decibels, abs=0.05)
+    assert 20 * np.log10(gains[0] * speech.std() / (gains[1] * noise.std())) == pytest.approx(
+        decibels, abs=0.05
+    )
 
 
 def test_corruption_is_fixed_by_the_row_and_babble_avoids_the_clips_own_recording():

@@ -19,7 +19,10 @@ every_method = pytest.mark.parametrize("name", METHODS)
 
 
 def changed(episodes, **changes):
-    return {s: replace(e, **{k: change(getattr(e, k)) for k, change in changes.items()}) for s, e in episodes.items()}
+    return {
+        s: replace(e, **{k: change(getattr(e, k)) for k, change in changes.items()})
+        for s, e in episodes.items()
+    }
 
 
 @every_method
@@ -34,7 +37,9 @@ def test_logits_cover_base_and_novel_words(name, modality, ways, shots):
 @every_method
 def test_a_query_does_not_depend_on_other_queries(name):
     model, episodes = method(name), batch()
-    assert_close(model(changed(episodes, query=lambda query: query[:, 2:3])), model(episodes)[:, 2:3])
+    assert_close(
+        model(changed(episodes, query=lambda query: query[:, 2:3])), model(episodes)[:, 2:3]
+    )
 
 
 @every_method
@@ -50,7 +55,9 @@ def test_evaluation_changes_no_state(name):
 def test_permuting_the_new_words_permutes_their_logits(name):
     model, episodes, order = method(name), batch(shots=1), torch.tensor([2, 0, 1])
     columns = torch.cat([torch.arange(SIZES.base), SIZES.base + order])
-    assert_close(model(changed(episodes, support=lambda s: s[:, order])), model(episodes)[..., columns])
+    assert_close(
+        model(changed(episodes, support=lambda s: s[:, order])), model(episodes)[..., columns]
+    )
 
 
 @every_method
@@ -58,11 +65,15 @@ def test_batched_and_cached_evaluation_equals_one_plain_episode_at_a_time(name):
     labels = np.repeat(np.arange(SIZES.base + 4), 4)
     torch.manual_seed(2)
     tables = {s: Embeddings(torch.randn(len(labels), SIZES.frames, SIZES.dim).half()) for s in BOTH}
-    draw = Sampler(labels, SIZES.base, EpisodeShape(3, 2, 2), "test").draw(5, np.random.default_rng(0))
+    draw = Sampler(labels, SIZES.base, EpisodeShape(3, 2, 2), "test").draw(
+        5, np.random.default_rng(0)
+    )
     model = method(name).float()
     for number, fast in enumerate(scoring.logits_of(model, draw, tables)):
         one = draw[number : number + 1]
-        parts = ({s: tables[s].read(rows[0]).float() for s in BOTH} for rows in (one.support, one.query))
+        parts = (
+            {s: tables[s].read(rows[0]).float() for s in BOTH} for rows in (one.support, one.query)
+        )
         plain = changed(scoring.as_batch(one, *parts, "test"), query_ids=lambda ids: None)
         assert_close(fast, model(plain)[0], rtol=1e-3, atol=1e-3)
 
@@ -75,7 +86,11 @@ def test_training_reaches_the_embeddings_and_every_parameter(name):
     episodes = changed(batch(role=model.role, replaced=replaced), query=torch.Tensor.requires_grad_)
     model.loss(episodes, torch.tensor([[0, 0, 1, 1, 2, -1]] * 2)).backward()
     assert all(e.query.grad.abs().sum() > 0 for e in episodes.values())
-    assert all(p.grad is not None and p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
+    assert all(
+        p.grad is not None and p.grad.isfinite().all()
+        for p in model.parameters()
+        if p.requires_grad
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if METHODS[name].exportable])

@@ -27,11 +27,20 @@ def saved(state, folder):
 @pytest.mark.parametrize("theirs", RELEASED)
 @pytest.mark.parametrize("path", ["test", "train"])
 def test_released_heads_match_the_authors_code(shared, tmp_path, theirs, path):
-    reference = {k: torch.from_numpy(v) for k, v in np.load(shared / f"reference/small_{theirs}.npz").items()}
-    head = build(METHODS[RELEASED[theirs]].path, BOTH, Sizes(8, 6, 16), temperature=8, released=True)
+    reference = {
+        k: torch.from_numpy(v) for k, v in np.load(shared / f"reference/small_{theirs}.npz").items()
+    }
+    head = build(
+        METHODS[RELEASED[theirs]].path, BOTH, Sizes(8, 6, 16), temperature=8, released=True
+    )
     saved(reference, tmp_path).load_head(head)
     role = ("generalised", reference["train_support_classes"][None]) if path == "train" else ()
-    episodes = {s: Episodes(reference[f"support_{s}"][None], torch.arange(3), reference[f"query_{s}"][None], *role) for s in BOTH}
+    episodes = {
+        s: Episodes(
+            reference[f"support_{s}"][None], torch.arange(3), reference[f"query_{s}"][None], *role
+        )
+        for s in BOTH
+    }
     assert_close(head.eval()(episodes)[0], reference[f"{path}_logits"], rtol=1e-4, atol=1e-5)
 
 
@@ -40,13 +49,19 @@ def test_released_heads_match_the_authors_code(shared, tmp_path, theirs, path):
 def test_imported_full_size_models_match_the_authors_code(shared, tmp_path, theirs):
     stand_in = runpy.run_path(str(shared / "reference/stand_in.py"))
     expected = np.load(shared / "reference/expected.npz")
-    state = {name.replace(".", ".module.", 1): v for name, v in stand_in["state_dict"](theirs).items()}
+    state = {
+        name.replace(".", ".module.", 1): v for name, v in stand_in["state_dict"](theirs).items()
+    }
     checkpoint, episodes = saved(state, tmp_path), {}
-    for stream, backend, clips in zip(("video", "audio"), ("lstm", "gru"), stand_in["clips"](), strict=True):
+    for stream, backend, clips in zip(
+        ("video", "audio"), ("lstm", "gru"), stand_in["clips"](), strict=True
+    ):
         encoder = Encoder(stream, EncoderConfig(backend=backend), 29)
         checkpoint.load_encoder(encoder, stream)
         embeddings = for_inference(encoder)(clips)
-        np.testing.assert_allclose(embeddings[..., ::32], expected[f"{stream}_embedding_every_32nd"], rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(
+            embeddings[..., ::32], expected[f"{stream}_embedding_every_32nd"], rtol=1e-4, atol=1e-4
+        )
         episodes[stream] = Episodes(embeddings[None, :5], torch.arange(5), embeddings[None, 5:])
     head = build(METHODS[RELEASED[theirs]].path, BOTH, Sizes(64, 29, 2048), released=True)
     checkpoint.load_head(head)
@@ -56,7 +71,9 @@ def test_imported_full_size_models_match_the_authors_code(shared, tmp_path, thei
 
 def test_a_checkpoint_that_does_not_fit_is_refused_by_tensor(tmp_path):
     head = method("protocat-released", ("audio",))
-    with pytest.raises(InputError, match=r"share_prototypes_audio is \[2, 2\].*w_qs.weight is missing"):
+    with pytest.raises(
+        InputError, match=r"share_prototypes_audio is \[2, 2\].*w_qs.weight is missing"
+    ):
         saved({"share_prototypes_audio": torch.zeros(2, 2)}, tmp_path).load_head(head)
     with pytest.raises(InputError, match="not a checkpoint of plain tensors"):
         saved({"code": tmp_path}, tmp_path)
@@ -64,9 +81,16 @@ def test_a_checkpoint_that_does_not_fit_is_refused_by_tensor(tmp_path):
 
 def test_protocat_equals_the_equations_written_out():
     model, episodes = method("protocat"), batch(count=1)
-    joint = {s: torch.cat([model.base[s], episodes[s].support[0].unflatten(0, (3, 2)).mean(1)]) for s in BOTH}
+    joint = {
+        s: torch.cat([model.base[s], episodes[s].support[0].unflatten(0, (3, 2)).mean(1)])
+        for s in BOTH
+    }
     logits = []
-    for name, rows, context in [("audio", "audio", "audio"), ("video", "video", "video"), ("cross", "audio", "video")]:
+    for name, rows, context in [
+        ("audio", "audio", "audio"),
+        ("video", "video", "video"),
+        ("cross", "audio", "video"),
+    ]:
         block, frames = model.adapters[name], []
         for x, y in zip(joint[rows].unbind(1), joint[context].unbind(1), strict=True):
             weights = torch.softmax(block.query(x) @ block.key(y).T / SIZES.dim**0.5, dim=-1)
@@ -105,7 +129,9 @@ def test_permuting_base_classes_permutes_the_output(name):
     assert_close(model(batch()), before[..., [*order, 6, 7, 8]])
 
 
-@pytest.mark.parametrize(("name", "leaks"), [("protocat", False), ("protocat-plus", False), ("protocat-released", True)])
+@pytest.mark.parametrize(
+    ("name", "leaks"), [("protocat", False), ("protocat-plus", False), ("protocat-released", True)]
+)
 def test_replaced_base_prototypes_get_no_gradient_except_in_the_release(name, leaks):
     model = method(name).train()
     episodes = batch(count=1, role="generalised", replaced=torch.tensor([[4, 0, 2]]))

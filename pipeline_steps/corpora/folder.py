@@ -54,4 +54,4 @@ def clip_table(raw: Path, settings: Options) -> ClipTable:
         if is_novel:
             parts = ["val" if index < novel else "test"] * len(sources)
         rows += [Row(s, word, s, part, is_novel) for s, part in zip(sources, parts, strict=False)]
-    return ClipTable(rows, settings["frames"], settings["frames"] * SAMPLES_PER_FRAME)
+    return ClipTable(rows, settings["clip_frames"], settings["clip_frames"] * SAMPLES_PER_FRAME)

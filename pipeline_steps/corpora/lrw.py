@@ -47,7 +47,7 @@ def clips_in(root: Path, words: Iterable[str]) -> list[str]:
 def fingerprint(raw: Path, settings: Options, sample: bool = False) -> str | None:
     if root := extracted(raw):
         words = published("lrw")["train_clips"] if as_in_paper(settings) else os.listdir(root)
-        files = (root / f"{clip}.mp4" for clip in clips_in(root, words))
+        files = [root / f"{clip}.mp4" for clip in clips_in(root, words)]
         return f"folder:{keys.fingerprint(root, files, sample)}"
     files = lrw_archive.find(raw)
     if not files or (may_fill(raw) and unfetched(raw, settings)):
@@ -63,6 +63,7 @@ def unfetched(raw: Path, settings: Options) -> dict[str, str]:
 
 
 def acquire(raw: Path, settings: Options, threads: int) -> None:
+    from requests.auth import HTTPBasicAuth
     from requests.utils import get_netrc_auth
 
     from pipeline_steps.download import download
@@ -75,7 +76,12 @@ def acquire(raw: Path, settings: Options, threads: int) -> None:
         raise absent(raw, ACCESS)
     claim(raw)
     for name, md5 in unfetched(raw, settings).items():
-        download(f"{settings['url']}/{name}", raw / name, md5, (user.encode(), password.encode()))
+        download(
+            f"{settings['url']}/{name}",
+            raw / name,
+            md5,
+            HTTPBasicAuth(user.encode(), password.encode()),
+        )
 
 
 def published_listing() -> Listing:

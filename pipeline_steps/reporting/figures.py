@@ -74,7 +74,7 @@ def base_against_novel(scores: list[Score]) -> bytes:
         scores[0]["title"], modalities, "base accuracy, %", "novel accuracy, %"
     )
     for score in scores:
-        look = style(score["method"]) | {"linewidth": 0, "markersize": 7}
+        look: dict[str, Any] = style(score["method"]) | {"linewidth": 0, "markersize": 7}
         axes[score["modality"]].plot(score["base"], score["novel"], **look)
         axes[score["modality"]].set(xlim=(0, 102), ylim=(-2, 102))
     return with_legend(figure)

@@ -63,16 +63,18 @@ def probe(path: Path) -> Source:
         promised = (container.duration or 0) / av.time_base
         if end < promised - max(0.25, 0.02 * promised):
             raise InputError(f"{path}: cut short, after {end:.1f} s of {promised:.1f} s")
-        regular = first is not None and (
-            first.rotation == 0
+        has_sound, seconds = bool(container.streams.audio), end - origin
+        if video is None:
+            return Source(path, None, has_sound, False, seconds)
+        drift = np.abs(np.sort(times) - np.arange(len(times)) / FRAME_RATE).max(initial=0)
+        regular = (
+            first is not None
+            and first.rotation == 0
             and min(first.width, first.height) <= LARGEST_SIDE
-            and np.abs(np.sort(times) - np.arange(len(times)) / FRAME_RATE).max(initial=0)
-            < TIMING_TOLERANCE
-            and video is not None
-            and abs((video.sample_aspect_ratio or 1) - 1) < 0.1
+            and abs(float(video.sample_aspect_ratio or 1) - 1) < 0.1
+            and bool(drift < TIMING_TOLERANCE)
         )
-        has_sound = bool(container.streams.audio)
-        return Source(path, video and video.index, has_sound, bool(regular), end - origin)
+        return Source(path, video.index, has_sound, regular, seconds)
 
 
 def frames(source: Source) -> Iterator[np.ndarray]:

@@ -38,7 +38,8 @@ class OpenCV:
         self.cascade = cv2.CascadeClassifier(str(model))
 
     def find(self, frames: Sequence[np.ndarray]) -> list[list[Face]]:
-        found, boxes = [], []
+        found = []
+        boxes: list[np.ndarray] = []
         for index, frame in enumerate(frames):
             boxes = self.refine(frame, boxes if index % self.SEARCH_EVERY else [])
             boxes = boxes or self.refine(frame, self.search(frame))

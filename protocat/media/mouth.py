@@ -36,7 +36,9 @@ class MouthTracker:
             seen = np.zeros(len(block), bool)
             if self.speaker:
                 seen = np.abs(times[:, None] - list(self.speaker)).min(axis=1) <= LONGEST_GAP
-                for index, face in zip(np.flatnonzero(seen), steady(self.speaker, times[seen])):
+                for index, face in zip(
+                    np.flatnonzero(seen), steady(self.speaker, times[seen]), strict=True
+                ):
                     video[index] = crop(block[index], face, self.width)
             yield video, seen
             start += len(block)

@@ -37,6 +37,12 @@ METHODS = {
     "protocat-plus-released": Entry(
         "protocat_plus:ProtoCATPlus", {"released": True}, exportable=True
     ),
+    "protocat-robust": Entry(
+        "protocat_robust:ProtoCATRobust",
+        trains_encoders=False,
+        noisy_validation=True,
+        exportable=True,
+    ),
 }
 
 # Table 2: options of `protocat`, each trained as that variant.

@@ -2,16 +2,18 @@
 corpora: [grid]
 queries: 8
 fewest_queries: 1
-video: {widths: [32, 64], blocks: 1, backend: lstm, hidden: 64, layers: 1, downscale: 4}
-audio: {widths: [64, 128], blocks: 1, backend: gru, hidden: 64, layers: 1, stem: logmel}
+video: {widths: [24, 48, 96], blocks: 1, backend: lstm, hidden: 64, layers: 1, dropout: 0.1, downscale: 4}
+audio: {widths: [64, 64, 128], blocks: 1, backend: gru, hidden: 64, layers: 1, dropout: 0.1, stem: logmel}
 pretrain:
   epochs: 24
   batch: 32
-  rate: 4.0e-3
-  head_rate: 4.0e-3
+  rate: 8.0e-3
+  head_rate: 8.0e-3
   schedule: one-cycle
   optimiser: adamw
   weight_decay: 0.05
+  loss: frames
+  label_smoothing: 0.1
 meta:
   epochs: 10
   episodes: 100

@@ -1,0 +1,66 @@
+"""Fitting a method's few weights on validation episodes whose queries are partly corrupted.
+
+Encoders know their training clips too well for those to show how far a stream can be trusted,
+or how a new word compares with an old one. Validation words and clips do show it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from protocat.config import MetaRecipe
+from protocat.episodes import Draw, Sampler
+from protocat.metatraining import MetaTraining, Part
+from protocat.methods.base import Method
+
+SHOTS = (1, 1, 1, 2, 3, 5)
+CLEAN_SHARE = 0.5
+
+
+class NoisyFitting(MetaTraining):
+    def __init__(
+        self,
+        method: Method,
+        train: Part,
+        validation: Part,
+        corrupted: Sequence[Part],
+        recipe: MetaRecipe,
+        seed: int,
+    ) -> None:
+        """`corrupted` holds the validation clips again, under each condition."""
+        super().__init__(method, {}, train, validation, recipe, seed)
+        self.versions = [validation, *corrupted]
+        labels, base = validation.labels, self.sampler.base
+        fewest = np.unique(labels[labels >= base], return_counts=True)[1].min()
+        self.samplers = [
+            Sampler(labels, base, replace(recipe.shape, shots=shots), "test")
+            for shots in SHOTS
+            if shots < fewest
+        ]
+
+    def load(self, epoch: int, items: np.ndarray) -> tuple[Draw, dict[str, Tensor]]:
+        rng = np.random.default_rng([self.seed, epoch, *items])
+        draw = self.samplers[rng.integers(len(self.samplers))].draw(len(items), rng)
+        rows = np.hstack([draw.support, draw.query])
+        versions = np.zeros_like(rows)
+        if len(self.versions) > 1:
+            spoilt = rng.integers(1, len(self.versions), draw.query.shape)
+            versions[:, draw.support.shape[1] :] = spoilt * (rng.random(spoilt.shape) > CLEAN_SHARE)
+        rows, versions = rows.ravel(), versions.ravel()
+        order = torch.from_numpy(versions.argsort(kind="stable").argsort())
+        return draw, {
+            stream: torch.cat(
+                [
+                    part.streams[stream].read(rows[versions == n]).cpu()
+                    for n, part in enumerate(self.versions)
+                ]
+            )[order]
+            for stream in self.validation.streams
+        }
+
+    def validate(self) -> dict[str, float]:
+        """The fit has seen these clips, so they cannot choose an epoch: the last one stands."""
+        return super().validate() | {"score": 0.0}

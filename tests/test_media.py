@@ -1,0 +1,217 @@
+import csv
+import subprocess
+import tracemalloc
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import correlate
+from torchaudio.functional import resample
+
+from protocat.errors import InputError
+from protocat.media import decode, mouth
+from protocat.media.clip import Clip, cut, first_frame, from_jpeg, from_wav, to_jpeg, to_wav
+from protocat.media.conform import executable
+from protocat.media.faces import Face, face_from_points, landmarker
+from protocat.media.locate import locate
+from protocat.media.recording import Crop, Recording
+
+CROP = Crop(landmarks="opencv")
+
+
+def ffmpeg(*arguments):
+    subprocess.run([executable(), "-nostdin", "-v", "error", *map(str, arguments)], check=True)
+    return arguments[-1]
+
+
+@pytest.fixture(scope="module")
+def plain(shared):
+    return Recording(shared / "recordings/plain.mp4", CROP).whole()
+
+
+def assert_like(clip, plain):
+    if clip.video is not None:
+        assert np.abs(clip.video[:75].astype(int) - plain.video).mean() < 6
+        changes = [
+            np.abs(np.diff(v[:75:2].astype(float), axis=0)).mean((1, 2))
+            for v in (clip.video, plain.video)
+        ]
+        assert correlate(*(c - c.mean() for c in changes)).argmax() == len(changes[0]) - 1
+    if clip.audio is not None:
+        match = correlate(clip.audio.astype(float), plain.audio.astype(float))
+        assert abs(match.argmax() - (len(plain.audio) - 1)) < 320
+        assert match.max() > 0.4 * np.square(plain.audio.astype(float)).sum()
+
+
+def test_the_plain_recording_is_three_seconds(plain):
+    assert (plain.video.shape, plain.audio.shape) == ((75, 96, 96), (48_000,))
+
+
+@pytest.mark.parametrize(
+    "name",
+    "phone-rotated.mov hd-30fps.mp4 variable-rate.mp4 browser.webm late-audio.mkv "
+    "right-channel-only.mp4 two-faces.mp4 no-audio.mp4 audio-only.wav".split(),
+)
+def test_a_recording_gives_the_same_clip_however_it_was_saved(shared, plain, name):
+    recording = Recording(shared / "recordings" / name, CROP)
+    clip = recording.whole()
+    assert (clip.audio is None, clip.video is None) == (
+        name == "no-audio.mp4",
+        name == "audio-only.wav",
+    )
+    assert bool(recording.notes) == (name == "two-faces.mp4")
+    if name == "two-faces.mp4":  # this file repeats its first frame twice
+        clip = Clip(clip.video[2:], clip.audio)
+    assert_like(clip, plain)
+
+
+def test_the_speaker_is_followed_beside_a_larger_still_face(shared, plain):
+    frames = list(decode.frames(decode.probe(shared / "recordings/plain.mp4")))
+    still = cv2.resize(frames[0], (450, 360))
+    both = (np.hstack([still, np.pad(frame, ((0, 72), (0, 0)))]) for frame in frames)
+    ((video, _),) = mouth.MouthTracker(landmarker("opencv"), CROP.width).crops(both)
+    assert_like(Clip(video, None), plain)
+
+
+def test_a_picture_that_starts_late_stays_in_step_with_the_sound(shared, plain, tmp_path):
+    late = ["-vf", "trim=start_frame=10", "-fps_mode", "passthrough", "-c:a", "flac"]
+    assert_like(
+        Recording(
+            ffmpeg("-i", shared / "recordings/plain.mp4", *late, tmp_path / "late.mkv"), CROP
+        ).whole(),
+        plain,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("no-face.mp4", "no face found; `--only audio`"),
+        ("cut-off.mp4", "cut short"),
+        ("absent.mp4", "cannot be read"),
+    ],
+)
+def test_a_bad_recording_is_refused_by_name(shared, name, message):
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        Recording(shared / "recordings" / name, CROP).whole()
+
+
+def test_a_cut_file_whose_header_survived_is_refused(shared, tmp_path):
+    path = ffmpeg(
+        "-i",
+        shared / "recordings/plain.mp4",
+        "-c",
+        "copy",
+        "-movflags",
+        "faststart",
+        tmp_path / "cut.mp4",
+    )
+    path.write_bytes(path.read_bytes()[:40_000])
+    with pytest.raises(InputError, match="cut short"):
+        Recording(path, CROP).whole()
+
+
+def test_the_crop_is_centred_on_every_speakers_mouth(shared):
+    errors = []
+    with (shared / "grid-originals/mouths.csv").open() as file:
+        for row in csv.DictReader(file):
+            tracker = mouth.MouthTracker(landmarker("opencv"), CROP.width)
+            ((_, seen),) = tracker.crops(
+                decode.frames(decode.probe(shared / "grid-originals" / row["clip"]))
+            )
+            x, y, *_ = np.median(mouth.steady(tracker.speaker, np.flatnonzero(seen)), axis=0)
+            errors.append(
+                np.hypot(x - float(row["mouth_x"]), y - float(row["mouth_y"]))
+                / float(row["eye_span"])
+            )
+    assert len(errors) == 21
+    assert np.mean(errors) < 0.1
+    assert max(errors) < 0.2
+
+
+def test_a_short_gap_is_bridged_and_a_long_one_is_refused(shared, tmp_path):
+    grey_at_first = Recording(shared / "grid-originals/s1/lrarzn.mpg", CROP)
+    assert grey_at_first.whole().frames == 75
+    assert grey_at_first.seen.all()
+    blank = "drawbox=t=fill:c=gray:enable='gt(t,1)'"
+    leaves = Recording(
+        ffmpeg("-i", shared / "recordings/plain.mp4", "-vf", blank, tmp_path / "leaves.mp4"), CROP
+    )
+    leaves.whole()
+    leaves.require_face(5, 13)
+    with pytest.raises(InputError, match="no face at 2.66 s"):
+        leaves.require_face(60, 13)
+
+
+def test_memory_does_not_grow_with_a_recordings_length(shared, tmp_path):
+    peaks = []
+    for repeats in (7, 20):
+        path = ffmpeg(
+            "-stream_loop",
+            repeats,
+            "-i",
+            shared / "grid/s1/bbaf2n.mp4",
+            "-c",
+            "copy",
+            tmp_path / f"{repeats}.mp4",
+        )
+        tracemalloc.start()
+        assert sum(block.frames for block in Recording(path, CROP).blocks()) >= 75 * (repeats + 1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_roll_is_read_from_the_eyes_and_undone():
+    picture = cv2.GaussianBlur(
+        np.random.default_rng(0).integers(256, size=(200, 200), dtype=np.uint8), (0, 0), 2
+    )
+    points = np.full((68, 2), 100.0)
+    points[[36, 45]] = (70, 40), (130, 40)
+    turn = cv2.getRotationMatrix2D((99.5, 99.5), 25, 1)
+    face = face_from_points(cv2.transform(points[None] - 0.5, turn)[0] + 0.5)
+    assert face == pytest.approx((100, 100, 60, np.radians(-25)))
+    level = mouth.crop(cv2.warpAffine(picture, turn, (200, 200)), face, 1.2)
+    assert np.abs(level.astype(int) - mouth.crop(picture, Face(100, 100, 60), 1.2)).mean() < 1
+
+
+@given(
+    st.sampled_from([8000, 22_050, 44_100, 48_000]),
+    st.lists(st.integers(1, 5000), min_size=1, max_size=5),
+)
+def test_resampling_in_blocks_equals_resampling_the_whole(rate, sizes):
+    sound = np.random.default_rng(0).normal(size=sum(sizes)).astype(np.float32)
+    blocks = np.concatenate(
+        list(decode.resampled(iter(np.split(sound, np.cumsum(sizes)[:-1])), rate))
+    )
+    np.testing.assert_allclose(blocks, resample(torch.from_numpy(sound), rate, 16_000), atol=1e-3)
+
+
+@given(st.integers(0, 20), st.integers(-30, 30), st.integers(0, 30))
+def test_a_cut_is_zero_beyond_the_ends(size, start, length):
+    expected = [n + 1 if 0 <= n < size else 0 for n in range(start, start + length)]
+    assert cut(np.arange(size) + 1, start, length).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("centre", "total", "first"), [(1.5, 75, 31), (0.1, 75, 0), (2.95, 74, 61), (0.1, 7, -3)]
+)
+def test_a_window_is_centred_moved_inward_or_padded(centre, total, first):
+    assert first_frame(centre, 13, total) == first
+
+
+def test_stored_clips_come_back(plain):
+    assert np.array_equal(from_wav(to_wav(plain.audio)), plain.audio)
+    assert np.abs(from_jpeg(to_jpeg(plain.video)).astype(int) - plain.video).mean() < 1.5
+
+
+@pytest.mark.parametrize("stream", ["audio", "video"])
+def test_a_word_is_found_in_a_long_pause_by_sound_or_by_lips(plain, stream):
+    blue = plain.window(26, 12)
+    padded = blue.window(-100, 150)
+    alone = Clip(None, padded.audio) if stream == "audio" else Clip(padded.video, None)
+    assert locate(alone).centre == pytest.approx(106 / 25, abs=0.12)
+    assert locate(Clip(padded.video[:50], padded.audio[: 50 * 640])) is None
