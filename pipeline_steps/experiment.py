@@ -116,14 +116,14 @@ class Experiment:
                 )
         return inputs
 
-    def corrupted(self, inputs: dict[str, Job], part: str, conditions: list[str]) -> dict[str, Job]:
+    def corrupted(self, inputs: dict[str, Job], parts: list[str], conditions: list[str]) -> dict[str, Job]:
         """The same frozen features as in `inputs`, under those conditions that touch them."""
         jobs = {}
         for stream in self.streams:
             touching = [name for name in conditions if CONDITIONS[name].stream == stream]
             if touching and (clean := inputs.get(f"clean/{stream}")):
                 layer, encoder = clean.settings["layer"], clean.inputs["encoder"]
-                jobs[f"corrupted/{stream}"] = self.embedded(encoder, layer, [part], touching)
+                jobs[f"corrupted/{stream}"] = self.embedded(encoder, layer, parts, touching)
         return jobs
 
     def imported(self, method: str) -> bool:
@@ -147,7 +147,7 @@ class Experiment:
         settings |= {"recipe": asdict(recipe), "tuning": self.settings.tuning}
         inputs = self.features(method, str(settings["trainable"]), streams_of(modalities))
         if entry.noisy_validation:
-            inputs |= self.corrupted(inputs, "val", FITTING_CONDITIONS)
+            inputs |= self.corrupted(inputs, ["train", "val"], FITTING_CONDITIONS)
             return self.job(
                 "fit_to_noise", f"train-{method}", settings, inputs, (method,), after=[self.checked]
             )
@@ -165,7 +165,7 @@ class Experiment:
         inputs = {
             name: job for name, job in trained.inputs.items() if not name.startswith("corrupted")
         }
-        inputs |= self.corrupted(inputs, "test", [case["condition"] for case in cases])
+        inputs |= self.corrupted(inputs, ["test"], [case["condition"] for case in cases])
         settings = {"cases": cases, "calibration_episodes": self.settings.calibration_episodes}
         uses = (trained.settings["method"],)
         return self.job(

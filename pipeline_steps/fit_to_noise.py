@@ -14,14 +14,12 @@ def fit_to_noise(step: Step) -> None:
     features, seed = Features(step.inputs, step.settings), step.settings["seed"]
     recipe, curves = MetaRecipe(**step.settings["recipe"]), {}
     for modality in step.settings["modalities"]:
-        corrupted = [
-            features.part("val", modality, condition)
-            for stream in STREAMS[modality]
-            for condition in step.inputs[f"corrupted/{stream}"].settings["conditions"]
-        ]
+        conditions = ["clean"]
+        for stream in STREAMS[modality]:
+            conditions += step.inputs[f"corrupted/{stream}"].settings["conditions"]
         torch.manual_seed(seed)
-        parts = features.part("train", modality), features.part("val", modality)
-        task = NoisyFitting(features.method(modality), *parts, corrupted, recipe, seed)
+        parts = ([features.part(part, modality, name) for name in conditions] for part in ("train", "val"))
+        task = NoisyFitting(features.method(modality), *parts, recipe=recipe, seed=seed)
         task.head.start(task.training_sets({}))
         curves[modality] = fit(step, modality, task, recipe)
         save_weights(task, step.out / f"{modality}.safetensors")

@@ -14,7 +14,7 @@ from protocat.training import Curves
 from protocat.tuning import Choice, tune
 from protocat.weights import save_weights
 
-TRIAL_SHARE = 5  # a trial has a fifth of the epochs
+TRIAL_SHARE = 4  # a trial has a quarter of the epochs
 
 
 def train(step: Step, features: Features, modality: str) -> tuple[dict[str, Any], Curves]:

@@ -38,6 +38,6 @@ def clips_under(corpus: Corpus, part: str, stream: str, condition: str) -> Rows:
     clips = ShardClips(corpus, part, stream)
     if condition == "clean":
         return clips
-    if part == "test":
-        return Corrupted(clips, condition, clips, corpus.column(part, "source"))
-    return Corrupted(clips, condition, ShardClips(corpus, "train", stream))
+    if part == "val":
+        return Corrupted(clips, condition, ShardClips(corpus, "train", stream))
+    return Corrupted(clips, condition, clips, corpus.column(part, "source"))

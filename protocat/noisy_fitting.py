@@ -4,42 +4,54 @@ Encoders know their training clips too well for those to show how far a stream c
 or how a new word compares with an old one. Validation words and clips do show it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from protocat.config import MetaRecipe
 from protocat.episodes import Draw, Sampler
 from protocat.metatraining import MetaTraining, Part
-from protocat.methods.base import Method
+from protocat.methods.base import Method, TrainingSet
+from protocat.embedding import encoded
 
 SHOTS = (1, 1, 1, 2, 3, 5)
-CLEAN_SHARE = 0.5
+CLEAN_SHARE = 0.7
 
 
 class NoisyFitting(MetaTraining):
     def __init__(
         self,
         method: Method,
-        train: Part,
-        validation: Part,
-        corrupted: Sequence[Part],
+        train: Sequence[Part], validation: Sequence[Part],
         recipe: MetaRecipe,
         seed: int,
     ) -> None:
-        """`corrupted` holds the validation clips again, under each condition."""
-        super().__init__(method, {}, train, validation, recipe, seed)
-        self.versions = [validation, *corrupted]
-        labels, base = validation.labels, self.sampler.base
+        """Each part is given clean, and then under each condition."""
+        super().__init__(method, {}, train[0], validation[0], recipe, seed)
+        self.corrupted_training, self.versions = train[1:], validation
+        labels, base = self.validation.labels, self.sampler.base
         fewest = np.unique(labels[labels >= base], return_counts=True)[1].min()
         self.samplers = [
             Sampler(labels, base, replace(recipe.shape, shots=shots), "test")
             for shots in SHOTS
             if shots < fewest
         ]
+
+    def training_sets(self, classifiers: Mapping[str, Tensor]) -> dict[str, TrainingSet]:
+        sets = super().training_sets(classifiers)
+        for stream, clean in sets.items():
+            clean.corrupted = [
+                TrainingSet(partial(encoded, nn.Identity(), part.streams[stream]), clean.labels)
+                for part in self.corrupted_training
+                if part.streams[stream] is not self.training_part.streams[stream]
+            ]
+            held_out = partial(encoded, nn.Identity(), self.validation.streams[stream])
+            clean.validation = TrainingSet(held_out, torch.from_numpy(self.validation.labels))
+        return sets
 
     def load(self, epoch: int, items: np.ndarray) -> tuple[Draw, dict[str, Tensor]]:
         rng = np.random.default_rng([self.seed, epoch, *items])

@@ -11,7 +11,6 @@ from protocat.embedding import Rows, encoded
 from protocat.encoders import Encoder
 from protocat.episodes import PADDING, Sampler
 from protocat.inputs import scaled
-from protocat.methods.base import distances
 from protocat.training import Task
 
 VALIDATION_CLIPS = 2000
@@ -73,7 +72,7 @@ class Pretraining(Task):
         is_base = self.held_out_labels < self.base
         guesses = self.head(embeddings.mean(dim=1)).argmax(dim=-1).cpu().numpy()
         base = 100 * np.mean((guesses == self.held_out_labels)[is_base])
-        apart = distances(embeddings, embeddings).cpu().numpy()
+        apart = torch.cdist(embeddings.flatten(1), embeddings.flatten(1)).cpu().numpy()
         draw = self.draw
         nearest = self.base + apart[draw.query[:, :, None], draw.support[:, None]].argmin(axis=-1)
         is_novel = (draw.targets != PADDING) & (draw.targets >= self.base)

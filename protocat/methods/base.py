@@ -3,7 +3,7 @@
 Shapes: E episodes, B base and N novel words, S supports, Q queries, T frames, d dimensions.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -70,6 +70,8 @@ class TrainingSet:
     chunks: Callable[[], Iterator[Tensor]]  # of embeddings [clips, T, d], in the labels' order
     labels: Tensor
     classifier: Tensor | None = None  # [B, d], from pre-training
+    corrupted: Sequence["TrainingSet"] = ()  # the same clips, under other conditions
+    validation: "TrainingSet | None" = None
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         start = 0

@@ -1,6 +1,10 @@
-"""Proto-CAT robust: whitened cosines, and for each query a measure of trust in each stream."""
+"""Proto-CAT robust: whitened cosines, and for each query a measure of trust in each stream.
 
-from collections.abc import Mapping
+Statistics come from training clips in closed form. The few learnt weights are fitted on
+validation episodes. A summary is [G, r]: G segments of time in r whitened directions.
+"""
+
+from collections.abc import Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -8,40 +12,134 @@ from torch import Tensor, nn
 
 from protocat.methods.base import Batch, Episodes, Method, Sizes, TrainingSet, unit
 
-RANK = 256  # of the directions that are kept
+SEGMENTS, RANK = 7, 256
+SCALE = 30.0
+USUAL_SHARE = 0.975  # of clean validation clips, which the guard lets through
+GUARD_WIDTH = 0.05
+DROPPED = (0.15, 0.075)  # how often audio and video go unheard in fitting
+PARTS = ("whitening", "emphasis", "restorer", "gate", "guard")  # that `without` may name
+
+
+def shrunk(moments: Tensor, share: float) -> Tensor:
+    identity = torch.eye(len(moments)).to(moments)
+    return moments + (share * moments.diag().mean() + 1e-12) * identity
+
+
+def steady_and_changing(summary: Tensor) -> tuple[Tensor, Tensor]:
+    return summary.mean(dim=-2, keepdim=True), summary.diff(dim=-2)
+
+
+def with_one(summary: Tensor) -> Tensor:
+    return F.pad(summary.flatten(-2), (0, 1), value=1)
 
 
 class Stream(nn.Module):
-    def __init__(self, sizes: Sizes, without: frozenset[str]) -> None:
+    def __init__(self, sizes: Sizes, without: Sequence[str]) -> None:
         super().__init__()
-        self.without, rank = without, min(sizes.dim, RANK)
-        self.centre = nn.Buffer(torch.zeros(sizes.frames, rank))
-        self.axes = nn.Buffer(torch.zeros(sizes.dim, rank))
-        self.variances = nn.Buffer(torch.ones(rank))
-        self.base = nn.Buffer(torch.zeros(sizes.base, sizes.frames, rank))
-        self.whitening = nn.Parameter(torch.tensor([0.5, -2.0]))
-        self.frame_weights = nn.Parameter(torch.zeros(sizes.frames, 1))
-        self.lift = nn.Parameter(torch.zeros(2, 2))
-        self.trust = nn.Sequential(nn.Linear(3, 8), nn.Tanh(), nn.Linear(8, 2))
+        self.uses, rank = {part: part not in without for part in PARTS}, min(sizes.dim, RANK)
+        self.pool = nn.Buffer(F.adaptive_avg_pool1d(torch.eye(sizes.frames), SEGMENTS).T)
+        self.whitener = nn.Buffer(torch.zeros(sizes.dim, rank))
+        self.centre = nn.Buffer(torch.zeros(SEGMENTS, rank))
+        self.base = nn.Buffer(torch.zeros(sizes.base, SEGMENTS, rank))
+        self.restorer = nn.Buffer(torch.zeros(SEGMENTS * rank + 1, SEGMENTS * rank))
+        self.strangeness = nn.Buffer(torch.zeros(2, rank, rank))
+        self.limit = nn.Buffer(torch.zeros(()))
+        self.emphasis = nn.Parameter(torch.zeros(SEGMENTS, 1))
+        self.novelty = nn.Parameter(torch.zeros(2, 2))
+        self.gate = nn.Linear(5, 3)
 
-    def start(self, training: TrainingSet) -> None:
-        means = training.means
-        residuals = ((x - means[labels]).flatten(0, 1) for x, labels in training)
-        within = sum(x.T @ x for x in residuals) / (len(training.labels) * means.shape[1])
-        spread = (means - means.mean(dim=0)).flatten(0, 1)
-        kept = torch.linalg.eigh((within + spread.T @ spread / len(spread)).double())[1][
-            :, -len(self.variances) :
-        ]
-        variances, turn = torch.linalg.eigh(kept.T @ within.double() @ kept)
-        self.axes.copy_(kept @ turn)
-        self.variances.copy_(variances.clamp_min(0) / variances.mean())
-        self.centre.copy_(means.mean(dim=0).cpu() @ self.axes)
-        self.base.copy_(means.cpu() @ self.axes - self.centre)
+    def summary(self, clips: Tensor) -> Tensor:
+        """[..., T, d] -> [..., G, r], in which a base word's mean is about 1 long."""
+        return self.pool @ clips @ self.whitener - self.centre
+
+    def summaries(self, clips: TrainingSet) -> Tensor:
+        return torch.cat([self.summary(chunk) for chunk, _ in clips])
+
+    def drone(self, summary: Tensor) -> Tensor:
+        """How much stranger a clip's steady part is than its changes, as under a new noise."""
+        steady, changing = (
+            (part @ root).square().sum(dim=-1).mean(dim=-1).add(1e-9).log()
+            for part, root in zip(steady_and_changing(summary), self.strangeness, strict=True)
+        )
+        return steady - changing
+
+    def fit_whitening(self, training: TrainingSet) -> None:
+        """Directions in which one word varies count for less, for new words as well."""
+        means = self.pool @ training.means
+        spread = means - means.mean(dim=0)
+        within = means.new_zeros(len(self.whitener), len(self.whitener))
+        for clips, labels in training:
+            residuals = (self.pool @ clips - means[labels]).flatten(0, 1)
+            within += residuals.T @ residuals / (len(training.labels) * SEGMENTS)
+        axes = torch.linalg.eigh(within + spread.flatten(0, 1).T.cov())[1][:, -RANK:]
+        if self.uses["whitening"]:
+            variances, turn = torch.linalg.eigh(shrunk(axes.T @ within @ axes, 0.1))
+            axes = axes @ turn / variances.sqrt()
+        self.whitener.copy_(axes / (spread @ axes).flatten(1).norm(dim=1).mean())
+        self.centre.copy_(means.mean(dim=0) @ self.whitener)
+        self.base.copy_(self.summary(training.means))
+
+    def fit_noise(self, training: TrainingSet) -> None:
+        """A ridge regression from corrupted clips to clean ones, and what counts as strange."""
+        clean = self.summaries(training)
+        heard = torch.cat([clean, *map(self.summaries, training.corrupted)])
+        inputs, wanted = with_one(heard), clean.flatten(1).repeat(len(heard) // len(clean), 1)
+        self.restorer.copy_(torch.linalg.solve(shrunk(inputs.T @ inputs, 0.005), inputs.T @ wanted))
+        for root, part in zip(self.strangeness, steady_and_changing(heard), strict=True):
+            rows = part.flatten(0, 1).double()
+            root.copy_(torch.linalg.cholesky(shrunk(rows.T @ rows / len(rows), 1e-4).inverse()))
+        usual = self.drone(self.summaries(training.validation or training))
+        self.limit.copy_(usual.quantile(USUAL_SHARE))
+
+    def trust(self, summary: Tensor, restored: Tensor) -> tuple[Tensor, ...]:
+        """For each query: the weights of its two readings, and a lift for new words."""
+        heard, base = summary.flatten(-2), self.base.flatten(-2)
+        nearest = torch.cdist(heard, base, compute_mode="use_mm_for_euclid_dist").amin(dim=-1)
+        lengths = [nearest, *(x.norm(dim=-1) for x in (heard, heard - restored, restored))]
+        cosine = (unit(heard) @ unit(base).T).amax(dim=-1)
+        signs = torch.stack([cosine, *(length.add(1e-3).log() for length in lengths)], dim=-1)
+        as_heard, as_restored, lift = self.gate(signs * self.uses["gate"]).split(1, dim=-1)
+        excess = (self.drone(summary) - self.limit) / GUARD_WIDTH * self.uses["guard"]
+        guard = torch.sigmoid(-excess)[..., None]
+        return guard * as_heard.sigmoid(), guard * as_restored.sigmoid() * self.uses["restorer"], lift
+
+    def forward(self, episodes: Episodes) -> Tensor:
+        summary = self.summary(episodes.query)
+        restored = with_one(summary) @ self.restorer
+        as_heard, as_restored, lift = self.trust(summary, restored)
+        emphasis = (self.emphasis * self.uses["emphasis"]).exp().expand_as(self.centre).flatten()
+        emphasis = emphasis / emphasis.square().mean().sqrt()
+        # The restored reading keeps its length, which shrinks as the restorer grows unsure.
+        query = as_heard * unit(summary.flatten(-2) * emphasis) + as_restored * restored * emphasis
+        prototypes = episodes.join(self.base, self.summary(episodes.prototypes)).flatten(-2)
+        old, new = (query @ unit(prototypes * emphasis).mT).tensor_split([len(self.base)], dim=-1)
+        # A prototype of few clips is noisy, so its cosines run low.
+        shots = episodes.membership.sum(dim=1)
+        gain, bias = 0.3 * self.novelty @ torch.stack([torch.ones_like(shots), 1 / shots])
+        new = new * (1 + gain) + (as_heard + as_restored) * (bias + 0.2 * lift)
+        return SCALE * torch.cat([old, new], dim=-1)
 
 
 class ProtoCATRobust(Method):
     role = "test"
 
-    def __init__(self, streams, sizes, temperature=1.0):
+    def __init__(
+        self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0, without: Sequence[str] = ()
+    ) -> None:
         super().__init__()
-        self.streams = nn.ModuleDict({s: Stream(sizes, frozenset()) for s in streams})
+        self.temperature = temperature
+        self.streams: Mapping[str, Stream] = nn.ModuleDict(  # type: ignore[assignment]
+            {name: Stream(sizes, without) for name in streams}
+        )
+
+    def start(self, training: Mapping[str, TrainingSet]) -> None:
+        for name, stream in self.streams.items():
+            stream.to(training[name].means.device).fit_whitening(training[name])
+            stream.fit_noise(training[name])
+
+    def logits(self, batch: Batch, prepared: None) -> Tensor:
+        logits = torch.stack([stream(batch[name]) for name, stream in self.streams.items()])
+        if self.training and len(logits) == 2:  # each stream must stand alone when the other fails
+            dice = torch.rand_like(logits[0, ..., :1])
+            logits = logits * torch.stack([dice > DROPPED[0], dice < 1 - DROPPED[1]])
+        return logits.sum(dim=0) / self.temperature

@@ -15,13 +15,15 @@ pretrain:
   loss: frames
   label_smoothing: 0.1
 meta:
-  epochs: 10
+  epochs: 8
   episodes: 100
   validation_episodes: 100
   batch: 1
   rate: 1.0e-4
-  head_rate: 1.0e-3
+  head_rate: 2.0e-3
   floor: 0.05
 tuning: 4
 sweep: {episodes: 500}
 robustness: {episodes: 500}
+overrides:
+  protocat-robust: {epochs: 5, episodes: 200, queries: 8, head_rate: 0.05, floor: 0.01, weight_decay: 0}
