@@ -103,8 +103,9 @@ class Audit:
                     row.get(name)
                     for name in ("corpus", "method", "variant", "modality", "condition")
                 )
+                title = " ".join(filter(None, names))
                 for run in filter(None, self.runs_of(row)):
-                    yield f"{table}: {' '.join(filter(None, names))} <- {run.folder} ({origin(run)})"
+                    yield f"{table}: {title} <- {run.folder} ({origin(run)})"
                     for name in run.content["lineage"] if in_full else []:
                         source = self.manifests.get(name)
                         about = (

@@ -33,9 +33,9 @@ def check_part(
     for word in words:
         if counts[word] < shape["shots"] + queries:
             raise InputError(
-                f"{where}: word {corpus.words[word]!r} has {counts[word]} clips in the {part} part, "
-                f"but an episode needs {shape['shots'] + queries} ({shape['shots']} support + "
-                f"{queries} query). Add clips, or lower `{setting}shots` or `{setting}queries`."
+                f"{where}: word {corpus.words[word]!r} has {counts[word]} clips in the {part} "
+                f"part, but an episode needs {shape['shots'] + queries} ({shape['shots']} support "
+                f"+ {queries} query). Add clips, or lower `{setting}shots` or `{setting}queries`."
             )
 
 
@@ -49,7 +49,7 @@ def check(step: Step) -> None:
         check_part(corpus, "val", shape, 1)
     if step.settings["published_only"] and not corpus.about["published"]:
         raise InputError(
-            f"{corpus.shards.manifest.folder}: this is not the authors' split, so their checkpoints "
+            f"{corpus.shards.manifest.folder}: not the authors' split, so their checkpoints "
             "may have trained on its test clips. For LRW-1000, set `lrw1000.lists` to the folder "
             "data/lrw1000/split of their repository. For weights that never saw these clips, set "
             "`allow_other_split`."

@@ -37,7 +37,8 @@ def download(url: str, target: Path, md5: str, auth: HTTPBasicAuth | None = None
     if (found := checksum(partial, "md5")) != md5.lower():
         partial.unlink()
         raise InputError(
-            f"{target.name} from {url}: corrupt, with MD5 {found} in place of {md5}; run again to fetch it afresh"
+            f"{target.name} from {url}: corrupt, with MD5 {found} in place of {md5}; "
+            "run again to fetch it afresh"
         )
     partial.replace(target)
 

@@ -116,7 +116,9 @@ class Experiment:
                 )
         return inputs
 
-    def corrupted(self, inputs: dict[str, Job], parts: list[str], conditions: list[str]) -> dict[str, Job]:
+    def corrupted(
+        self, inputs: dict[str, Job], parts: list[str], conditions: list[str]
+    ) -> dict[str, Job]:
         """The same frozen features as in `inputs`, under those conditions that touch them."""
         jobs = {}
         for stream in self.streams:

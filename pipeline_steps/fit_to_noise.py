@@ -18,8 +18,11 @@ def fit_to_noise(step: Step) -> None:
         for stream in STREAMS[modality]:
             conditions += step.inputs[f"corrupted/{stream}"].settings["conditions"]
         torch.manual_seed(seed)
-        parts = ([features.part(part, modality, name) for name in conditions] for part in ("train", "val"))
-        task = NoisyFitting(features.method(modality), *parts, recipe=recipe, seed=seed)
+        train, validation = (
+            [features.part(part, modality, name) for name in conditions]
+            for part in ("train", "val")
+        )
+        task = NoisyFitting(features.method(modality), train, validation, recipe, seed)
         task.head.start(task.training_sets({}))
         curves[modality] = fit(step, modality, task, recipe)
         save_weights(task, step.out / f"{modality}.safetensors")

@@ -102,9 +102,9 @@ class Plan:
     def refuse_stale(self) -> None:
         builds = {job.name: job.manifest.build for job in self.shards if job.manifest}
         for job in self.jobs.values():
-            if job.reusable and not job.publishes and job.manifest:
-                if stale := job.manifest.staleness(builds):
-                    raise InputError(f"{stale}. {REPAIR}")
+            manifest = job.manifest if job.reusable and not job.publishes else None
+            if manifest and (stale := manifest.staleness(builds)):
+                raise InputError(f"{stale}. {REPAIR}")
 
     @cached_property
     def pending(self) -> dict[str, Job]:

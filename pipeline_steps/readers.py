@@ -39,18 +39,14 @@ def crop_of(reader: str, settings: Options) -> Crop:
 
 def box(root: Path, source: str, settings: Options) -> Cutter:
     path, half = root / source, round(CROP_SIZE * settings["crop"] / 2)
-    found = decode.probe(path)
-    if found.picture is None or not found.has_sound:
-        raise InputError(f"{path}: lacks picture or sound")
-    frames = list(decode.frames(found))
-    if len(frames) != settings["frames"] or frames[0].shape != (256, 256):
-        raise InputError(
-            f"{path}: expected {settings['frames']} frames of 256 x 256, found {len(frames)}"
-        )
     rows, columns = (slice(centre - half, centre + half) for centre in BOX_CENTRE)
-    video = np.stack([cv2.resize(frame[rows, columns], (CROP_SIZE, CROP_SIZE)) for frame in frames])
-    sound = decode.whole_sound(path)[-settings["samples"] :]
-    return lambda row: Cut(Clip(video, cut(sound, 0, settings["samples"])))
+    frames, sound = decode.boxed(path, (rows, columns), (256, 256))
+    if len(frames) != settings["frames"]:
+        raise InputError(f"{path}: has {len(frames)} frames in place of {settings['frames']}")
+    if 2 * half != CROP_SIZE:
+        frames = [cv2.resize(frame, (CROP_SIZE, CROP_SIZE)) for frame in frames]
+    clip = Clip(np.stack(frames), cut(sound[-settings["samples"] :], 0, settings["samples"]))
+    return lambda row: Cut(clip)
 
 
 def faces(root: Path, source: str, settings: Options) -> Cutter:

@@ -139,7 +139,7 @@ class Settings(Section):
     shots: PositiveInt = 1
     queries: PositiveInt = 15
     fewest_queries: PositiveInt | None = None  # that a word must supply; by default all
-    episodes: Annotated[int, Field(ge=2, le=1_000_000)] = 10_000
+    episodes: Annotated[int, Field(ge=2, le=100_000)] = 10_000
     calibration_episodes: PositiveInt = 500
     sweep: Sweep = Sweep()
     robustness: Robustness = Robustness()

@@ -26,7 +26,7 @@ from protocat.media.faces import landmarker
 from protocat.progress import log, tracked
 
 CLIPS_PER_SHARD = 1000
-SOURCES_IN_FLIGHT = 512
+SOURCES_IN_FLIGHT = 1024
 Sample = dict[str, Any]  # a row's fields, with either its encoded clip or an `error`
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from pipeline_steps import keys, manifest
 from pipeline_steps.manifest import REPAIR, Manifest
+from pipeline_steps.memory import keep_freed_memory
 from protocat.errors import InputError
 from protocat.files import checksum, flush, write_text
 
@@ -126,6 +127,7 @@ def provenance() -> dict[str, Any]:
 
 def run(work: Callable[[Step], None]) -> None:
     """The entry point of `python -m pipeline_steps.STEP JOB.json THREADS`."""
+    keep_freed_memory()
     gc.freeze()  # what the imports made is never garbage
     gc.enable()
     gc.set_threshold(50_000)

@@ -22,17 +22,12 @@ def best_device() -> torch.device:
     return device
 
 
-def low_precision(device: torch.device) -> torch.dtype | None:
-    if device.type != "cuda":
-        return None
-    native = torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if native else torch.float16
-
-
 def mixed_precision(device: torch.device) -> torch.autocast:
     """For encoders. Heads stay in float32, since their distances are differences of squares."""
-    dtype = low_precision(device)
-    return torch.autocast(device.type, dtype, enabled=dtype is not None)
+    if device.type != "cuda":
+        return torch.autocast(device.type, enabled=False)
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast("cuda", torch.bfloat16 if native else torch.float16)
 
 
 def loaded(

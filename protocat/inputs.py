@@ -33,6 +33,8 @@ def scaled(values: Tensor) -> Tensor:
     if values.dtype == torch.uint8:
         return values.float().div_(255)
     if values.dtype == torch.int16:
-        deviation, mean = torch.std_mean(values.float(), dim=-1, correction=0, keepdim=True)
-        return (values - mean) / deviation.clamp_min(1e-6)
+        sound = values.float()
+        sound -= sound.mean(dim=-1, keepdim=True)
+        deviation = sound.norm(dim=-1, keepdim=True) / sound.shape[-1] ** 0.5
+        return sound.div_(deviation.clamp_min(1e-6))
     return values.float()

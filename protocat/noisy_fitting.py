@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 
 from protocat.config import MetaRecipe
+from protocat.embedding import encoded
 from protocat.episodes import Draw, Sampler
 from protocat.metatraining import MetaTraining, Part
 from protocat.methods.base import Method, TrainingSet
-from protocat.embedding import encoded
 
 SHOTS = (1, 1, 1, 2, 3, 5)
 CLEAN_SHARE = 0.7
@@ -26,7 +26,8 @@ class NoisyFitting(MetaTraining):
     def __init__(
         self,
         method: Method,
-        train: Sequence[Part], validation: Sequence[Part],
+        train: Sequence[Part],
+        validation: Sequence[Part],
         recipe: MetaRecipe,
         seed: int,
     ) -> None:

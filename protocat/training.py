@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from protocat.config import Recipe
-from protocat.devices import best_device, loaded, low_precision
+from protocat.devices import best_device, loaded
 from protocat.errors import InputError
 from protocat.files import replacing
 from protocat.progress import tracked
@@ -63,7 +63,7 @@ def rank_and_world() -> tuple[int, int]:
 
 
 class Trainer:
-    """Randomness comes from the seed and the step alone, so a checkpoint needs no generators."""
+    """Randomness comes from the seed and the epoch alone, so a checkpoint needs no generators."""
 
     def __init__(self, task: Task, recipe: Recipe, seed: int) -> None:
         self.recipe, self.seed, self.device = recipe, seed, best_device()
@@ -80,8 +80,8 @@ class Trainer:
             weight_decay=recipe.weight_decay,
             fused=True,
         )
-        needs_scaling = low_precision(self.device) == torch.float16
-        self.scaler = torch.GradScaler(self.device.type, enabled=needs_scaling)
+        # Also beside bfloat16, since autocast may run cuDNN's recurrent layers in float16.
+        self.scaler = torch.GradScaler(self.device.type, enabled=self.device.type == "cuda")
         self.parallel = DistributedDataParallel(task) if self.world > 1 else None
         self.curves: Curves = []
         self.best: dict[str, Tensor] = {}
@@ -112,17 +112,15 @@ class Trainer:
 
     def train(self, epoch: int) -> float:
         self.task.train()
+        torch.manual_seed(
+            np.random.SeedSequence([self.seed, epoch, self.rank]).generate_state(1)[0]
+        )
         steps = list(self.pieces(epoch))
         pieces = (items for step in steps for items in step)
         batches = loaded(lambda items: self.task.load(epoch, items), pieces)
         total = torch.zeros((), device=self.device)
         numbered = enumerate(steps, epoch * self.steps)
         for step, micro_batches in tracked(numbered, self.steps, f"epoch {epoch + 1}"):
-            seed = np.random.SeedSequence([self.seed, step, self.rank]).generate_state(1)[0]
-            generator = torch.default_generator
-            if self.device.type == "cuda":
-                generator = torch.cuda.default_generators[self.device.index]
-            generator.manual_seed(int(seed))
             for items in micro_batches:
                 holds_back = self.parallel is not None and items is not micro_batches[-1]
                 with self.parallel.no_sync() if self.parallel and holds_back else nullcontext():

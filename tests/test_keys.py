@@ -15,7 +15,8 @@ from pipeline_steps.plan import Plan
 from pipeline_steps.settings import load
 import json
 jobs = Plan(load({})).jobs.values()
-print(json.dumps({j.name: [j.step, j.inputs.get("trained", j).settings.get("method")] for j in jobs}))
+method = lambda job: job.inputs.get("trained", job).settings.get("method")
+print(json.dumps({job.name: [job.step, method(job)] for job in jobs}))
 """
 
 

@@ -205,7 +205,7 @@ def test_a_window_is_centred_moved_inward_or_padded(centre, total, first):
 
 def test_stored_clips_come_back(plain):
     assert np.array_equal(from_wav(to_wav(plain.audio)), plain.audio)
-    assert np.abs(from_jpeg(to_jpeg(plain.video)).astype(int) - plain.video).mean() < 1.5
+    assert np.abs(from_jpeg(to_jpeg(plain.video)).astype(int) - plain.video).mean() < 2
 
 
 @pytest.mark.parametrize("stream", ["audio", "video"])

@@ -21,7 +21,7 @@ def test_the_bytes_of_a_shard(tmp_path):
     (row,) = write_shard(tmp_path / "0.tar", [sample])
     data = (tmp_path / "0.tar").read_bytes()
     assert data[row["wav_offset"] :][: row["wav_size"]] == to_wav(np.arange(1280))
-    assert (SHARD_FORMAT, hashlib.sha256(data).hexdigest()[:16]) == (1, "fa63014837dc0740")
+    assert (SHARD_FORMAT, hashlib.sha256(data).hexdigest()[:16]) == (1, "6e38f6765d358825")
 
 
 def test_the_split_and_the_crop_of_grid(shared):

@@ -81,7 +81,8 @@ def verify(
     audit = Audit()
     print(*audit.traces(trace), *audit.problems, sep="\n")
     print(
-        f"Checked {len(audit.manifests)} folders and {len(audit.rows)} rows: {len(audit.problems)} problems."
+        f"Checked {len(audit.manifests)} folders and {len(audit.rows)} rows: "
+        f"{len(audit.problems)} problems."
     )
     if repair and audit.broken:
         print(*audit.broken, sep="\n")
@@ -89,7 +90,8 @@ def verify(
         print("Run `dvc pull` if your lab shares them, or else the pipeline.")
     elif audit.problems:
         sys.exit(
-            "`protocat verify --repair` deletes what is broken; the pipeline or `dvc pull` then restores it."
+            "`protocat verify --repair` deletes what is broken; "
+            "the pipeline or `dvc pull` then restores it."
         )
 
 
@@ -108,7 +110,8 @@ def listing(preset: str | None, show_used: bool) -> list[Path]:
             f"{size(folder) / 1e6:10.1f} MB  {'unused' if folder in unused else 'in use'}  {folder}"
         )
     print(
-        f"{sum(map(size, unused)) / 1e6:10.1f} MB are not used by preset {plan.settings.preset} with these settings."
+        f"{sum(map(size, unused)) / 1e6:10.1f} MB are not used "
+        f"by preset {plan.settings.preset} with these settings."
     )
     return unused
 

@@ -73,7 +73,8 @@ def fingerprint(raw: Path, settings: Options) -> str | None:
         return None
     found = places(raw, settings)
     names = [sorted(os.listdir(found[kind])) for kind in ("audio", "frames")]
-    return f"folder:{keys.digest([keys.fingerprint(found['info'], [found['info'] / ANNOTATIONS]), names])}"
+    annotations = keys.fingerprint(found["info"], [found["info"] / ANNOTATIONS])
+    return f"folder:{keys.digest([annotations, names])}"
 
 
 def acquire(raw: Path, settings: Options, threads: int) -> None:

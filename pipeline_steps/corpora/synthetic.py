@@ -91,15 +91,19 @@ def write_clip(path: Path) -> None:
     """WORD/FOLDER/WORD_00001.mp4, in LRW's codecs. The content depends on that name alone."""
     rng = np.random.default_rng(zlib.crc32("/".join(path.parts[-3:]).encode()))
     track = gestures(path.parts[-3], rng)
+    encode(path, pictures(track, rng), voice(track, rng))
+
+
+def encode(path: Path, frames: np.ndarray, samples: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         video = container.add_stream("mpeg4", FRAME_RATE, width=SIDE, height=SIDE, bit_rate=400_000)
         video.codec_context.thread_count = 1
         audio = container.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout="mono")
         planes = np.full((SIDE * 3 // 2, SIDE), 128, np.uint8)
-        for picture in pictures(track, rng):
+        for picture in frames:
             planes[:SIDE] = picture
             container.mux(video.encode(av.VideoFrame.from_ndarray(planes.copy(), "yuv420p")))
-        sound = av.AudioFrame.from_ndarray(voice(track, rng)[None], "fltp", "mono")
+        sound = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
         sound.sample_rate, sound.pts = SAMPLE_RATE, 0
         container.mux([*video.encode(), *audio.encode(sound), *audio.encode()])

@@ -70,8 +70,10 @@ def notes(score: Score) -> list[str]:
     )
     lines = [
         f"Percent; {score['ways']}-way {score['shots']}-shot; {score['episodes']} episodes. "
-        f"± is a 95% interval over {over}. Calibrated: with a base/novel bias fitted on validation words.",
-        f"{score['overlap']:g}% of held-out clips share a frame with a training clip; {score['skipped']} clips were skipped.",
+        f"± is a 95% interval over {over}. "
+        "Calibrated: with a base/novel bias fitted on validation words.",
+        f"{score['overlap']:g}% of held-out clips share a frame with a training clip; "
+        f"{score['skipped']} clips were skipped.",
     ]
     if score["synthetic"]:
         lines.append("The data is synthetic: these figures say nothing about real speech.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 
-JPEG_QUALITY = 90
+JPEG_QUALITY = 85  # the authors'
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,16 @@
 """Grey frames and 16 kHz sound from a file, as streams, so that length costs no memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange
 
 from protocat.config import FRAME_RATE, SAMPLE_RATE
 from protocat.errors import InputError
@@ -17,6 +18,9 @@ from protocat.media.conform import LARGEST_SIDE, conformed_frames
 
 SOUND_BLOCK_SECONDS = 10
 TIMING_TOLERANCE = 0.5 / FRAME_RATE
+FULL_RANGE = np.clip(np.rint((np.arange(256) - 16) * 255 / 219), 0, 255).astype(np.uint8)
+SILENCE = np.zeros(0, np.int16)
+Box = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
@@ -86,26 +90,50 @@ def frames(source: Source) -> Iterator[np.ndarray]:
     with opened(source.path) as container:
         stream = container.streams[source.picture]
         stream.codec_context.thread_count = 1
-        reformatter = VideoReformatter()
-        for frame in container.decode(stream):
-            assert isinstance(frame, av.VideoFrame)
-            yield reformatter.reformat(frame, format="gray", threads=1).to_ndarray()
+        yield from map(grey, container.decode(stream))  # type: ignore[arg-type]
+
+
+def grey(frame: av.VideoFrame, box: Box = np.s_[:, :]) -> np.ndarray:
+    """Full-range luma. Most video holds it already, squeezed into 16..235."""
+    if frame.format.name != "yuv420p" or frame.color_range == ColorRange.JPEG:
+        return frame.to_ndarray(format="gray")[box]
+    luma = np.asarray(frame.planes[0], np.uint8).reshape(frame.height, -1)[:, : frame.width]
+    return cv2.LUT(luma[box], FULL_RANGE)
+
+
+def boxed(path: Path, box: Box, size: tuple[int, int]) -> tuple[list[np.ndarray], np.ndarray]:
+    """One part of each frame, and the sound, of a short regular file in a single pass."""
+    with opened(path) as container:
+        video, audio = container.streams.video, container.streams.audio
+        if not (video and audio) or (video[0].width, video[0].height) != size:
+            raise InputError(f"{path}: expected a picture of {size[0]} x {size[1]}, with sound")
+        video[0].codec_context.thread_count = 1
+        pictures, sounds = [], []
+        for frame in container.decode(video[0], audio[0]):
+            if isinstance(frame, av.AudioFrame):
+                sounds.append(frame)
+            elif isinstance(frame, av.VideoFrame):
+                pictures.append(grey(frame, box))
+        return pictures, np.concatenate([SILENCE, *samples(container, sounds)])
 
 
 def sound(path: Path) -> Iterator[np.ndarray]:
     """Blocks of mono int16 at 16 kHz, from the moment that the file starts."""
     with opened(path) as container:
-        rate = container.streams.audio[0].rate
-        for block in resampled(mono_blocks(container, rate), rate):
-            yield np.clip(np.rint(block * 32768), -32768, 32767).astype(np.int16)
+        yield from samples(container, container.decode(audio=0))
 
 
-def mono_blocks(container: InputContainer, rate: int) -> Iterator[np.ndarray]:
+def samples(container: InputContainer, decoded: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
+    rate, origin = container.streams.audio[0].rate, (container.start_time or 0) / av.time_base
+    for block in resampled(mono_blocks(decoded, rate, origin), rate):
+        yield np.clip(np.rint(block * 32768), -32768, 32767).astype(np.int16)
+
+
+def mono_blocks(decoded: Iterable[av.AudioFrame], rate: int, origin: float) -> Iterator[np.ndarray]:
     """Float samples at the file's own rate, with silence where the timestamps leave a gap."""
-    origin = (container.start_time or 0) / av.time_base
     to_float = av.AudioResampler(format="fltp")
     pieces, position, flushed = [], 0, 0
-    for frame in container.decode(audio=0):
+    for frame in decoded:
         gap = round(((frame.time or 0) - origin) * rate) - position
         if gap > TIMING_TOLERANCE * rate:
             pieces.append(np.zeros(gap, np.float32))
@@ -144,4 +172,4 @@ def resampled(blocks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
 
 
 def whole_sound(path: Path) -> np.ndarray:
-    return np.concatenate([np.zeros(0, np.int16), *sound(path)])
+    return np.concatenate([SILENCE, *sound(path)])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from protocat.methods.base import Episodes
+from protocat.methods.linear import linear
 
 
 class Projected(NamedTuple):
@@ -25,7 +26,7 @@ class Folded(NamedTuple):
     value_output: Tensor
 
     def project(self, rows: Tensor, context: Tensor) -> Projected:
-        return Projected(rows @ self.query_key, context, context @ self.value_output)
+        return Projected(linear(rows, self.query_key), context, linear(context, self.value_output))
 
 
 class Attention(nn.Module):
@@ -51,7 +52,7 @@ class Attention(nn.Module):
         query, key, value, output = (
             layer.weight for layer in (self.query, self.key, self.value, self.output)
         )
-        return Folded(query.T @ key / len(key) ** 0.5, value.T @ output.T)
+        return Folded(linear(key.T, query.T) / len(key) ** 0.5, linear(output, value.T))
 
     def forward(self, rows: Tensor, projected: Projected) -> Tensor:
         """[E, classes, T, d] -> the same. Over classes, each frame index attends on its own."""

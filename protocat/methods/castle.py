@@ -26,7 +26,7 @@ class CASTLE(Head):
 
     def prepare(self) -> tuple[Folded, Tensor, Tensor]:
         folded = self.attention.fold()
-        return folded, self.dictionary @ folded.value_output, unit(self.base)
+        return folded, self.dictionary @ folded.value_output.T, unit(self.base)
 
     def synthesise(self, novel: Tensor, folded: Folded, dictionary_values: Tensor) -> Tensor:
         """Prototypes [E, N, T, d] attend to one another and to the dictionary."""

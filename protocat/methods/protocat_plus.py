@@ -8,11 +8,13 @@ from torch import Tensor, nn
 
 from protocat.methods.attention import Projected
 from protocat.methods.base import Episodes, Sizes
+from protocat.methods.linear import Linear
 from protocat.methods.protocat import ProtoCAT
 
 HEADS = 4
 DROPOUT = 0.1
 EPSILON = 1e-6
+NARROW = 64
 
 
 class MultiHead(nn.Module):
@@ -21,9 +23,9 @@ class MultiHead(nn.Module):
     def __init__(self, dim: int, over_everything: bool) -> None:
         super().__init__()
         self.over_everything = over_everything
-        self.query, self.key = nn.Linear(dim, dim, bias=False), nn.Linear(dim, dim, bias=False)
-        self.value = nn.Linear(dim, 2 * dim, bias=False)
-        self.output = nn.Linear(2 * dim, dim, bias=False)
+        self.query, self.key = Linear(dim, dim, bias=False), Linear(dim, dim, bias=False)
+        self.value = Linear(dim, 2 * dim, bias=False)
+        self.output = Linear(2 * dim, dim, bias=False)
         self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
 
     def project(self, rows: Tensor, context: Tensor) -> Projected:
@@ -37,8 +39,14 @@ class MultiHead(nn.Module):
             x.reshape(episodes, classes * frames // groups, groups * HEADS, -1).transpose(1, 2)
             for x in projected
         )
-        weights = torch.softmax(queries @ keys.mT / keys.shape[-1] ** 0.5, dim=-1)
-        mixed = F.dropout(weights, DROPOUT, self.training) @ values
+        queries = queries / keys.shape[-1] ** 0.5
+        if self.training or keys.shape[-1] > NARROW:
+            mixed = (
+                F.dropout(torch.softmax(queries @ keys.mT, dim=-1), DROPOUT, self.training) @ values
+            )
+        else:  # the fused kernel wants keys as wide as values, and then is worth the padding
+            padded = (F.pad(x, (0, x.shape[-1])) for x in (queries, keys))
+            mixed = F.scaled_dot_product_attention(next(padded), next(padded), values, scale=1)
         update = self.output(mixed.transpose(1, 2).reshape(episodes, classes, frames, -1))
         return self.norm(rows + self.dropout(update))
 
@@ -46,7 +54,7 @@ class MultiHead(nn.Module):
 class FeedForward(nn.Module):
     def __init__(self, dim: int) -> None:
         super().__init__()
-        self.inner, self.output = nn.Linear(dim, dim // 2), nn.Linear(dim // 2, dim)
+        self.inner, self.output = Linear(dim, dim // 2), Linear(dim // 2, dim)
         self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -85,7 +93,7 @@ class Translator(nn.Module):
         self.across = MultiHead(dim, released)
         # The category insertion encoding: one vector for base rows, one for inserted rows.
         self.insertion = nn.Parameter(torch.zeros(2, dim), requires_grad=not released)
-        self.output = None if released else nn.Linear(dim, dim, bias=False)
+        self.output = None if released else Linear(dim, dim, bias=False)
         if self.output is not None:
             nn.init.zeros_(self.output.weight)
 

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.methods.base import Batch, Episodes, Method, Sizes, TrainingSet, unit
+from protocat.methods.linear import linear
 
 SEGMENTS, RANK = 7, 256
 SCALE = 30.0
@@ -41,7 +42,7 @@ class Stream(nn.Module):
         self.whitener = nn.Buffer(torch.zeros(sizes.dim, rank))
         self.centre = nn.Buffer(torch.zeros(SEGMENTS, rank))
         self.base = nn.Buffer(torch.zeros(sizes.base, SEGMENTS, rank))
-        self.restorer = nn.Buffer(torch.zeros(SEGMENTS * rank + 1, SEGMENTS * rank))
+        self.restorer = nn.Buffer(torch.zeros(SEGMENTS * rank, SEGMENTS * rank + 1))
         self.strangeness = nn.Buffer(torch.zeros(2, rank, rank))
         self.limit = nn.Buffer(torch.zeros(()))
         self.emphasis = nn.Parameter(torch.zeros(SEGMENTS, 1))
@@ -50,7 +51,7 @@ class Stream(nn.Module):
 
     def summary(self, clips: Tensor) -> Tensor:
         """[..., T, d] -> [..., G, r], in which a base word's mean is about 1 long."""
-        return self.pool @ clips @ self.whitener - self.centre
+        return linear(self.pool @ clips, self.whitener.T) - self.centre
 
     def summaries(self, clips: TrainingSet) -> Tensor:
         return torch.cat([self.summary(chunk) for chunk, _ in clips])
@@ -84,7 +85,9 @@ class Stream(nn.Module):
         clean = self.summaries(training)
         heard = torch.cat([clean, *map(self.summaries, training.corrupted)])
         inputs, wanted = with_one(heard), clean.flatten(1).repeat(len(heard) // len(clean), 1)
-        self.restorer.copy_(torch.linalg.solve(shrunk(inputs.T @ inputs, 0.005), inputs.T @ wanted))
+        self.restorer.copy_(
+            torch.linalg.solve(shrunk(inputs.T @ inputs, 0.005), inputs.T @ wanted).T
+        )
         for root, part in zip(self.strangeness, steady_and_changing(heard), strict=True):
             rows = part.flatten(0, 1).double()
             root.copy_(torch.linalg.cholesky(shrunk(rows.T @ rows / len(rows), 1e-4).inverse()))
@@ -101,11 +104,15 @@ class Stream(nn.Module):
         as_heard, as_restored, lift = self.gate(signs * self.uses["gate"]).split(1, dim=-1)
         excess = (self.drone(summary) - self.limit) / GUARD_WIDTH * self.uses["guard"]
         guard = torch.sigmoid(-excess)[..., None]
-        return guard * as_heard.sigmoid(), guard * as_restored.sigmoid() * self.uses["restorer"], lift
+        return (
+            guard * as_heard.sigmoid(),
+            guard * as_restored.sigmoid() * self.uses["restorer"],
+            lift,
+        )
 
     def forward(self, episodes: Episodes) -> Tensor:
         summary = self.summary(episodes.query)
-        restored = with_one(summary) @ self.restorer
+        restored = linear(with_one(summary), self.restorer)
         as_heard, as_restored, lift = self.trust(summary, restored)
         emphasis = (self.emphasis * self.uses["emphasis"]).exp().expand_as(self.centre).flatten()
         emphasis = emphasis / emphasis.square().mean().sqrt()
@@ -124,7 +131,11 @@ class ProtoCATRobust(Method):
     role = "test"
 
     def __init__(
-        self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0, without: Sequence[str] = ()
+        self,
+        streams: tuple[str, ...],
+        sizes: Sizes,
+        temperature: float = 1.0,
+        without: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.temperature = temperature

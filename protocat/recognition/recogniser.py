@@ -140,8 +140,8 @@ class Recogniser:
     def embedded(self, example: Example) -> Example:
         if not np.isclose(example.crop_width, self.crop.width, rtol=0.1):
             raise InputError(
-                f"{example.word!r} was cropped {example.crop_width:g} eye spans wide, but this model "
-                f"takes {self.crop.width:g}: enrol it again from its recordings"
+                f"{example.word!r} was cropped {example.crop_width:g} eye spans wide, but this "
+                f"model takes {self.crop.width:g}: enrol it again from its recordings"
             )
         stretch = Clip(example.arrays.get("video"), example.arrays.get("audio"))
         arrays, (_, clip) = stretch.streams, self.bundle.window(stretch, example.centre)

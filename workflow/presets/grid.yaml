@@ -23,7 +23,8 @@ meta:
   head_rate: 2.0e-3
   floor: 0.05
 tuning: 4
-sweep: {episodes: 500}
-robustness: {episodes: 500}
+calibration_episodes: 300
+sweep: {episodes: 300}
+robustness: {episodes: 400}
 overrides:
   protocat-robust: {epochs: 5, episodes: 200, queries: 8, head_rate: 0.05, floor: 0.01, weight_decay: 0}

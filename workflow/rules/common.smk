@@ -34,9 +34,6 @@ if LOCAL_GPUS and "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", LOCAL_GPUS)
 
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(SOURCE), os.getenv("PYTHONPATH")]))
-# glibc would hand each large tensor back to the kernel, and fault its pages in again.
-os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
-os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
 
 PYTHON = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
 MANIFEST = "{home}/{name}/manifest.json"

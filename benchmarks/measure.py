@@ -1,0 +1,82 @@
+"""Timing, and the sizes at which things are timed."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from pipeline_steps.settings import Settings, load
+from protocat.methods.base import Sizes
+
+# Presets by size, with their base words, frames, samples, and clips in the test part.
+SIZES = {
+    "demo": ("demo", 24, 29, 19_456, 360),
+    "grid": ("grid", 33, 13, 8320, 1800),
+    "paper": ("lrw", 64, 29, 19_456, 21_600),
+}
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+    settings: Settings
+    sizes: Sizes
+    samples: int
+    test_clips: int
+
+    @classmethod
+    def named(cls, name: str) -> "Size":
+        preset, base, frames, samples, clips = SIZES[name]
+        settings = load({"preset": preset}, Path("no params"))
+        return cls(name, settings, Sizes(base, frames, 2 * settings.video.hidden), samples, clips)
+
+
+def wall_clock() -> float:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def cpu_clock() -> float:
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def seconds(work: Callable[[], object], clock: Callable[[], float] = wall_clock) -> float:
+    """The median over a second's worth of calls, less the first. One of over 3 s stands alone."""
+    times: list[float] = []
+    while not times or (times[0] < 3 and (len(times) < 3 or sum(times[1:]) < 1)):
+        started = clock()
+        work()
+        times.append(clock() - started)
+    return statistics.median(times[1:] or times)
+
+
+def peak_mb(reset: bool = False) -> float | None:
+    """This process's highest resident memory since the last reset. Linux only."""
+    if not (status := Path("/proc/self/status")).exists():
+        return None
+    if reset:
+        status.with_name("clear_refs").write_text("5")
+    return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+@dataclass(frozen=True)
+class Row:
+    stage: str
+    size: str
+    ours: float
+    baseline: float
+    unit: str
+    peak_rss_mb: float | None = None
+
+
+def timed(
+    work: Callable[[], object], clock: Callable[[], float] = wall_clock
+) -> tuple[float, float | None]:
+    """Seconds, and the peak memory meanwhile."""
+    peak_mb(reset=True)
+    return seconds(work, clock), peak_mb()
