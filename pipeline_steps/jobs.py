@@ -57,7 +57,7 @@ class Job:
 
     @cached_property
     def finished(self) -> bool:
-        """A finished job has no rule, so neither timestamps nor absent inputs can rerun it."""
+        """Decided by content alone, so that neither timestamps nor absent caches rerun a job."""
         if not self.reusable or self.manifest is None:
             return False
         if not self.publishes:

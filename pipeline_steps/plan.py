@@ -108,11 +108,12 @@ class Plan:
 
     @cached_property
     def pending(self) -> dict[str, Job]:
-        """By name, the unfinished jobs that some output needs."""
+        """By name, the jobs that get a rule: the outputs, and whatever unfinished ones they need."""
         found: dict[str, Job] = {}
         waiting = [*self.outputs.values(), *self.shards]
         while waiting:
-            if not (job := waiting.pop()).finished and job.name not in found:
+            job = waiting.pop()
+            if (job.publishes or not job.finished) and job.name not in found:
                 found[job.name] = job
                 waiting += [*job.inputs.values(), *job.after]
         return found

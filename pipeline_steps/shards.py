@@ -1,6 +1,7 @@
 """Crop every clip, and write WebDataset shards with an index of byte offsets."""
 
 import hashlib
+import os
 import tarfile
 import tempfile
 from collections import defaultdict
@@ -105,6 +106,8 @@ def overlap(index: list[Sample], frames: int) -> float:
 
 
 def shards(step: Step) -> None:
+    # Where workers load torch, each keeps to one thread, and off the GPUs of other jobs.
+    os.environ.update(OMP_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
     listed = Result(Path(step.local["table"]))
     table = listed.json("table.json")
     rows = [Row(**row) for row in pq.read_table(listed.file("clips.parquet")).to_pylist()]

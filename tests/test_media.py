@@ -215,3 +215,23 @@ def test_a_word_is_found_in_a_long_pause_by_sound_or_by_lips(plain, stream):
     alone = Clip(None, padded.audio) if stream == "audio" else Clip(padded.video, None)
     assert locate(alone).centre == pytest.approx(106 / 25, abs=0.12)
     assert locate(Clip(padded.video[:50], padded.audio[: 50 * 640])) is None
+
+
+def test_sound_keeps_in_step_through_joined_recordings(shared, tmp_path):
+    """Each part's sound outlasts its picture, and would push the rest later and later."""
+    part = shared / "grid/s1/bbaf2n.mp4"
+    (tmp_path / "parts.txt").write_text(f"file '{part}'\nduration 3\n" * 6)
+    path = ffmpeg(
+        "-f",
+        "concat",
+        "-safe",
+        0,
+        "-i",
+        tmp_path / "parts.txt",
+        "-c",
+        "copy",
+        tmp_path / "joined.mkv",
+    )
+    whole = Recording(path, CROP).whole()
+    first, last = (whole.window(start, 75).audio.astype(float) for start in (0, 375))
+    assert abs(correlate(last, first).argmax() - (len(first) - 1)) < 640

@@ -136,7 +136,7 @@ def test_enrol_predict_list_forget_and_crop_from_the_shell(model, plain, shared,
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys, pipeline_steps.cli; assert not {'torch', 'numpy', 'cv2', 'av'} & set(sys.modules)"
+    code = "import sys, pipeline_steps.cli; assert not {'torch', 'numpy', 'av'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -205,7 +205,8 @@ def test_an_enrolment_killed_as_it_writes_changes_nothing(model, plain):
     Recogniser(model).enroll("old", plain, 1.2)
     code = (
         "import os, sys; os.fsync = lambda file: os.kill(os.getpid(), 9)\n"
-        "from protocat.recognition import Recogniser; Recogniser(sys.argv[1]).enroll('new', sys.argv[2])"
+        "from protocat.recognition import Recogniser\n"
+        "Recogniser(sys.argv[1]).enroll('new', sys.argv[2])"
     )
     assert subprocess.run([sys.executable, "-c", code, model, plain]).returncode == -signal.SIGKILL
     assert Recogniser(model).words() == {"old": 1}

@@ -4,6 +4,7 @@
 """
 
 import csv
+import math
 import os
 import random
 import re
@@ -84,7 +85,7 @@ def acquire(raw: Path, settings: Options, threads: int) -> None:
 def lines(path: Path) -> list[tuple[int, list[str]]]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [[field.strip() for field in row] for row in csv.reader(file)]
+            rows = [[" ".join(field.split()) for field in row] for row in csv.reader(file)]
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text") from None
     return [(number, row) for number, row in enumerate(rows, 1) if any(row)]
@@ -96,11 +97,8 @@ def read_samples(path: Path) -> list[Sample]:
         try:
             track, audio, _, word, start, end = fields
             sample = Sample(track, audio, word, float(start), float(end))
-            if not (
-                IDENTIFIER.fullmatch(track + audio)
-                and word
-                and 0 <= sample.start < 1e6 > sample.end
-            ):
+            is_timed = math.isfinite(sample.start + sample.end)
+            if not (IDENTIFIER.fullmatch(track + audio) and word and is_timed):
                 raise ValueError
         except ValueError:
             raise InputError(

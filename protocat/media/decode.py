@@ -130,18 +130,17 @@ def samples(container: InputContainer, decoded: Iterable[av.AudioFrame]) -> Iter
 
 
 def mono_blocks(decoded: Iterable[av.AudioFrame], rate: int, origin: float) -> Iterator[np.ndarray]:
-    """Float samples at the file's own rate, with silence where the timestamps leave a gap."""
+    """Float samples at the file's own rate, padded or trimmed to keep to their timestamps."""
     to_float = av.AudioResampler(format="fltp")
     pieces, position, flushed = [], 0, 0
     for frame in decoded:
-        gap = round(((frame.time or 0) - origin) * rate) - position
-        if gap > TIMING_TOLERANCE * rate:
-            pieces.append(np.zeros(gap, np.float32))
-            position += gap
+        gap = 0 if frame.time is None else round((frame.time - origin) * rate) - position
+        gap = gap if abs(gap) > TIMING_TOLERANCE * rate else 0
         for converted in to_float.resample(frame):
             channels = converted.to_ndarray()
-            pieces.append(channels[0] if len(channels) == 1 else channels.mean(axis=0))
-            position += converted.samples
+            mono = channels[0] if len(channels) == 1 else channels.mean(axis=0)
+            pieces.append(np.pad(mono, (gap, 0)) if gap > 0 else mono[-gap:])
+            position, gap = position + len(pieces[-1]), 0
         if position - flushed >= SOUND_BLOCK_SECONDS * rate:
             yield np.concatenate(pieces)
             pieces, flushed = [], position

@@ -1,5 +1,6 @@
 """Landmark back ends. Each reports faces in the same terms, so any can crop for any model."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -83,10 +84,11 @@ class FaceAlignment:
         import face_alignment
         import torch
 
+        warnings.filterwarnings("ignore", "No faces were detected")  # the tracker decides that
         device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
             self.model = face_alignment.FaceAlignment(
-                face_alignment.LandmarksType.TWO_D, device=device, flip_input=False
+                face_alignment.LandmarksType.TWO_D, device=device, flip_input=False, compile=False
             )
         except OSError as error:
             raise InputError(

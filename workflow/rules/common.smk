@@ -45,7 +45,8 @@ def outputs_of(jobs):
 
 
 def needs(job):
-    return {"job": str(job.file), "results": outputs_of([*job.inputs.values(), *job.after])}
+    files = {"job": [str(job.file)], "results": outputs_of([*job.inputs.values(), *job.after])}
+    return {role: ancient(paths) for role, paths in files.items()} if job.finished else files
 
 
 def job_of(wildcards):
