@@ -108,7 +108,7 @@ class Plan:
 
     @cached_property
     def pending(self) -> dict[str, Job]:
-        """By name, the jobs that get a rule: the outputs, and whatever unfinished ones they need."""
+        """By name, the jobs that get a rule: the outputs, and the unfinished ones they need."""
         found: dict[str, Job] = {}
         waiting = [*self.outputs.values(), *self.shards]
         while waiting:

@@ -72,12 +72,27 @@ def nodes(wildcards):
     return max(min(settings.nodes, job_of(wildcards).most_ranks // max(GPUS, 1)), 1)
 
 
+def on_several_nodes(value):
+    return lambda wildcards: value(wildcards) if nodes(wildcards) > 1 else None
+
+
+# SLURM counts `gpu` over a whole job but `gres` on each node. With `mpi`, the job calls srun itself.
+SPREAD = {
+    "gpu": lambda wildcards: gpus(wildcards) if nodes(wildcards) == 1 else 0,
+    "gres": on_several_nodes(lambda wildcards: f"gpu:{gpus(wildcards)}" if GPUS else None),
+    "nodes": nodes,
+    "tasks": on_several_nodes(nodes),
+    "tasks_per_gpu": on_several_nodes(lambda wildcards: 0),
+    "mpi": on_several_nodes(lambda wildcards: "srun"),
+}
+
+
 def command(step):
     return f"{PYTHON} -m pipeline_steps.{step} {{input.job:q}} {{threads}} 2>&1 | tee {{log:q}} >&2"
 
 
-def device_command(step, nodes="1"):
-    return command(f"launch {{resources.gpu}} {nodes} {step}")
+def device_command(step, gpus_and_nodes="{resources.gpu} 1"):
+    return command(f"launch {gpus_and_nodes} {step}")
 
 
 wildcard_constraints:

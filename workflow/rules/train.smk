@@ -12,12 +12,11 @@ rule pretrain:
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
-        gpu=gpus,
-        nodes=nodes,
-        tasks=nodes,
-        mpi=lambda wildcards: "srun" if nodes(wildcards) > 1 else "",
+        **SPREAD,
+    params:
+        devices=lambda wildcards: [gpus(wildcards), nodes(wildcards)],
     shell:
-        device_command("pretrain", "{resources.nodes}")
+        device_command("pretrain", "{params.devices}")
 
 
 rule import_checkpoint:
@@ -69,12 +68,11 @@ rule metatrain:
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
-        gpu=gpus,
-        nodes=nodes,
-        tasks=nodes,
-        mpi=lambda wildcards: "srun" if nodes(wildcards) > 1 else "",
+        **SPREAD,
+    params:
+        devices=lambda wildcards: [gpus(wildcards), nodes(wildcards)],
     shell:
-        device_command("metatrain", "{resources.nodes}")
+        device_command("metatrain", "{params.devices}")
 
 
 rule fit_to_noise:
