@@ -19,7 +19,7 @@ from protocat.metatraining import MetaTraining, Part
 from protocat.methods.base import Method, TrainingSet
 
 SHOTS = (1, 1, 1, 2, 3, 5)
-CLEAN_SHARE = 0.7
+CLEAN_SHARE = 0.75
 
 
 class NoisyFitting(MetaTraining):

@@ -97,7 +97,7 @@ def test_the_guard_silences_a_noise_never_met_and_spares_clean_clips(world):
     stream, clips = fitted(world).streams["audio"], world[2].streams["audio"].values
 
     def strange_share(values):
-        return (stream.drone(stream.summary(values)) > stream.limit).float().mean()
+        return (stream.drone(values) > stream.limit).float().mean()
 
     assert strange_share(clips) < 0.1
     assert strange_share(drone(clips)) > 0.9

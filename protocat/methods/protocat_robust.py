@@ -5,6 +5,7 @@ validation episodes. A summary is [G, r]: G segments of time in r whitened direc
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +16,7 @@ from protocat.methods.linear import linear
 
 SEGMENTS, RANK = 7, 256
 SCALE = 30.0
-USUAL_SHARE = 0.975  # of clean validation clips, which the guard lets through
+USUAL_SHARE = 0.985  # of clean validation clips, which the guard lets through
 GUARD_WIDTH = 0.05
 DROPPED = (0.15, 0.075)  # how often audio and video go unheard in fitting
 PARTS = ("whitening", "emphasis", "restorer", "gate", "guard")  # that `without` may name
@@ -24,10 +25,6 @@ PARTS = ("whitening", "emphasis", "restorer", "gate", "guard")  # that `without`
 def shrunk(moments: Tensor, share: float) -> Tensor:
     identity = torch.eye(len(moments)).to(moments)
     return moments + (share * moments.diag().mean() + 1e-12) * identity
-
-
-def steady_and_changing(summary: Tensor) -> tuple[Tensor, Tensor]:
-    return summary.mean(dim=-2, keepdim=True), summary.diff(dim=-2)
 
 
 def with_one(summary: Tensor) -> Tensor:
@@ -56,11 +53,18 @@ class Stream(nn.Module):
     def summaries(self, clips: TrainingSet) -> Tensor:
         return torch.cat([self.summary(chunk) for chunk, _ in clips])
 
-    def drone(self, summary: Tensor) -> Tensor:
+    def steady_and_changing(self, clips: Tensor) -> tuple[Tensor, Tensor]:
+        """A clip's mean [..., 1, r], and its steps from frame to frame around the word."""
+        margin = clips.shape[-2] // 4
+        steps = clips[..., margin : clips.shape[-2] - margin, :].diff(dim=-2)
+        steady = clips.mean(dim=-2, keepdim=True) @ self.whitener - self.centre.mean(dim=0)
+        return steady, linear(steps, self.whitener.T)
+
+    def drone(self, clips: Tensor) -> Tensor:
         """How much stranger a clip's steady part is than its changes, as under a new noise."""
         steady, changing = (
             (part @ root).square().sum(dim=-1).mean(dim=-1).add(1e-9).log()
-            for part, root in zip(steady_and_changing(summary), self.strangeness, strict=True)
+            for part, root in zip(self.steady_and_changing(clips), self.strangeness, strict=True)
         )
         return steady - changing
 
@@ -80,21 +84,29 @@ class Stream(nn.Module):
         self.centre.copy_(means.mean(dim=0) @ self.whitener)
         self.base.copy_(self.summary(training.means))
 
-    def fit_noise(self, training: TrainingSet) -> None:
-        """A ridge regression from corrupted clips to clean ones, and what counts as strange."""
+    def fit_restorer(self, training: TrainingSet) -> None:
+        """A ridge regression from corrupted clips to clean ones."""
         clean = self.summaries(training)
         heard = torch.cat([clean, *map(self.summaries, training.corrupted)])
         inputs, wanted = with_one(heard), clean.flatten(1).repeat(len(heard) // len(clean), 1)
         self.restorer.copy_(
             torch.linalg.solve(shrunk(inputs.T @ inputs, 0.005), inputs.T @ wanted).T
         )
-        for root, part in zip(self.strangeness, steady_and_changing(heard), strict=True):
-            rows = part.flatten(0, 1).double()
-            root.copy_(torch.linalg.cholesky(shrunk(rows.T @ rows / len(rows), 1e-4).inverse()))
-        usual = self.drone(self.summaries(training.validation or training))
+
+    def fit_guard(self, training: TrainingSet) -> None:
+        """Strange means far, by Mahalanobis distance, from all clean and corrupted clips."""
+        moments, versions = torch.zeros_like(self.strangeness), [training, *training.corrupted]
+        for clips, _ in chain.from_iterable(versions):
+            for total, part in zip(moments, self.steady_and_changing(clips), strict=True):
+                total += part.flatten(0, 1).T @ part.flatten(0, 1) / part.shape[1]
+        for root, total in zip(
+            self.strangeness, moments / len(versions) / len(training.labels), strict=True
+        ):
+            root.copy_(torch.linalg.cholesky(shrunk(total.double(), 1e-4).inverse()))
+        usual = torch.cat([self.drone(clips) for clips, _ in training.validation or training])
         self.limit.copy_(usual.quantile(USUAL_SHARE))
 
-    def trust(self, summary: Tensor, restored: Tensor) -> tuple[Tensor, ...]:
+    def trust(self, clips: Tensor, summary: Tensor, restored: Tensor) -> tuple[Tensor, ...]:
         """For each query: the weights of its two readings, and a lift for new words."""
         heard, base = summary.flatten(-2), self.base.flatten(-2)
         nearest = torch.cdist(heard, base, compute_mode="use_mm_for_euclid_dist").amin(dim=-1)
@@ -102,7 +114,7 @@ class Stream(nn.Module):
         cosine = (unit(heard) @ unit(base).T).amax(dim=-1)
         signs = torch.stack([cosine, *(length.add(1e-3).log() for length in lengths)], dim=-1)
         as_heard, as_restored, lift = self.gate(signs * self.uses["gate"]).split(1, dim=-1)
-        excess = (self.drone(summary) - self.limit) / GUARD_WIDTH * self.uses["guard"]
+        excess = (self.drone(clips) - self.limit) / GUARD_WIDTH * self.uses["guard"]
         guard = torch.sigmoid(-excess)[..., None]
         return (
             guard * as_heard.sigmoid(),
@@ -113,7 +125,7 @@ class Stream(nn.Module):
     def forward(self, episodes: Episodes) -> Tensor:
         summary = self.summary(episodes.query)
         restored = linear(with_one(summary), self.restorer)
-        as_heard, as_restored, lift = self.trust(summary, restored)
+        as_heard, as_restored, lift = self.trust(episodes.query, summary, restored)
         emphasis = (self.emphasis * self.uses["emphasis"]).exp().expand_as(self.centre).flatten()
         emphasis = emphasis / emphasis.square().mean().sqrt()
         # The restored reading keeps its length, which shrinks as the restorer grows unsure.
@@ -146,7 +158,8 @@ class ProtoCATRobust(Method):
     def start(self, training: Mapping[str, TrainingSet]) -> None:
         for name, stream in self.streams.items():
             stream.to(training[name].means.device).fit_whitening(training[name])
-            stream.fit_noise(training[name])
+            stream.fit_restorer(training[name])
+            stream.fit_guard(training[name])
 
     def logits(self, batch: Batch, prepared: None) -> Tensor:
         logits = torch.stack([stream(batch[name]) for name, stream in self.streams.items()])
