@@ -191,7 +191,11 @@ def test_clean_asks_first_and_keeps_what_the_settings_use(copy):
     assert re.search(r"unused +results/runs/demo/protonet-", copy.run("protocat", "storage"))
     copy.run("protocat", "clean", input="n\n", fails=True)
     assert copy.one("results/runs/demo/protonet-*")
+    (theirs := copy / "theirs").mkdir()
+    (theirs / "manifest.json").touch()
+    (copy / "data/shards/grid/linked").symlink_to(theirs)
     copy.run("protocat", "clean", input="y\n")
+    assert (theirs / "manifest.json").exists()
     assert not list(copy.root.glob("results/runs/demo/*protonet*"))
     assert rules_run(copy.snakemake()) == {"publish_table1"}
 

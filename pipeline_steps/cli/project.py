@@ -57,6 +57,9 @@ def delete(folders: list[Path], yes: bool) -> None:
     if not yes:
         typer.confirm(f"Delete these {len(folders)} folders?", abort=True)
     for folder in folders:
+        if folder.is_symlink():  # what it points to is someone else's
+            folder.unlink()
+            continue
         (folder / "manifest.json").unlink(
             missing_ok=True
         )  # first, so that no part passes for whole
