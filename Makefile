@@ -1,5 +1,6 @@
 PYTHON ?= python3
 CORES ?= all
+INSTALL = .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: table report test test-slow lint bench
@@ -10,13 +11,13 @@ table: .venv/installed
 report: .venv/installed
 	.venv/bin/snakemake --cores $(CORES)
 
-test: .venv/installed
+test: .venv/dev-installed
 	.venv/bin/pytest -n 2 --dist loadfile
 
-test-slow: .venv/installed
+test-slow: .venv/dev-installed
 	.venv/bin/pytest -n 2 -m slow
 
-lint: .venv/installed
+lint: .venv/dev-installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
@@ -26,5 +27,9 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
+	touch $@
+
+.venv/dev-installed: .venv/installed
+	$(INSTALL) '.[dev]'
 	touch $@

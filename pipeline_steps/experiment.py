@@ -57,10 +57,10 @@ class Experiment:
         return {"shape": shape, "episodes": episodes, "condition": condition}
 
     def check(self, cases: list[dict[str, Any]]) -> Job:
-        recipes = map(self.settings.recipe, self.settings.methods)
+        shapes = dict.fromkeys(self.settings.recipe(name).shape for name in self.settings.methods)
         settings = {
             "testing": [case["shape"] for case in cases],
-            "training": [{"ways": r.ways, "shots": r.shots, "queries": r.queries} for r in recipes],
+            "training": list(map(asdict, shapes)),
             "fewest_queries": self.settings.fewest_queries,
             "published_only": bool(self.checkpoints) and not self.settings.allow_other_split,
         }

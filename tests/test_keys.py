@@ -90,7 +90,7 @@ def test_the_documented_new_method_runs_and_nothing_else_does(copy):
     before = copy.rows()
     copy.set(methods=["protonet", "protocat", "cosine"])
     output = copy.snakemake()
-    assert rules_run(output) == {"check", "metatrain", "evaluate", "publish_table1"}
+    assert rules_run(output) == {"metatrain", "evaluate", "publish_table1"}
     assert output.count("rule metatrain:") == output.count("rule evaluate:") == 1
     assert copy.rows()[:6] == before
     assert [row["method"] for row in copy.rows()[6:]] == ["cosine"] * 3
