@@ -1,24 +1,25 @@
-"""Preparing GRID's speaker 1 once, and then linked in as ten speakers.
+"""Preparing as many clips as GRID gives, and ten times as many: python -m benchmarks.scale
 
-python -m benchmarks.scale [FOLDER with s1/ and alignments/s1/]
+The corpus has LRW's layout, and its clips are links to one for each word.
 """
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from pipeline_steps.cli.project import init
+from pipeline_steps.corpora import synthetic
+
+WORDS = 100
 
 
 def measured(folder: Path, *arguments: str) -> str:
     started = time.perf_counter()
     command = ["snakemake", "--cores", "2", *arguments]
-    process = subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    silent = subprocess.DEVNULL
+    process = subprocess.Popen(command, cwd=folder, stdout=silent, stderr=silent)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
@@ -27,14 +28,15 @@ def measured(folder: Path, *arguments: str) -> str:
 
 
 if __name__ == "__main__":
-    source = Path(sys.argv[1] if sys.argv[1:] else "data/raw/grid").absolute()
-    for speakers in (1, 10):
+    for clips in (50, 500):
         with tempfile.TemporaryDirectory() as name:
             init(folder := Path(name))
-            (raw := folder / "data/raw/grid/alignments").mkdir(parents=True)
-            for speaker in range(1, speakers + 1):
-                (raw / f"s{speaker}").symlink_to(source / "alignments/s1")
-                (raw.parent / f"s{speaker}").symlink_to(source / "s1")
-            config = "--config", "preset=grid", f"grid={{speakers: {list(range(1, speakers + 1))}}}"
-            print(f"{speakers} x 1,000 sentences: {measured(folder, 'shards', *config)}")
+            for word in synthetic.vocabulary(WORDS):
+                synthetic.write_clip(original := folder / "originals" / word / "train/clip.mp4")
+                for part, count in {"train": clips, "val": 1, "test": 1}.items():
+                    (place := folder / "data/raw/lrw" / word / part).mkdir(parents=True)
+                    for number in range(count):
+                        (place / f"{word}_{number + 1:05}.mp4").hardlink_to(original)
+            config = "--config", "preset=lrw", f"lrw={{clips: [{clips - 3}, 1, 1], held_out: 1}}"
+            print(f"{WORDS * clips} clips: {measured(folder, 'shards', *config)}")
             print(f"  dry run of everything: {measured(folder, '--dry-run', *config)}", flush=True)

@@ -214,3 +214,8 @@ def test_the_paper_preset_plans_its_whole_graph_with_no_data(tmp_path):
 
 def test_init_overwrites_nothing(project):
     assert "exists already" in project.run("protocat", "init", ".", fails=True)
+
+
+def test_a_job_that_may_have_a_gpu_runs_without_one(copy):
+    (copy / TABLE).unlink()
+    assert rules_run(copy.snakemake(TABLE, "--config", "gpus=1")) == {"publish_table1"}

@@ -15,7 +15,7 @@ for name, job in plan.outputs.items():
         threads: settings.threads if exports else 1
         resources:
             mem_mb=settings.memory_mb if exports else 2000,
-            gpu=min(GPUS, exports),
+            gpu=min(GPUS, 1) if exports else 0,
         params:
             step=job.step,
         shell:
