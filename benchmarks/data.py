@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from benchmarks import plain
-from benchmarks.measure import Row, Size, cpu_clock, seconds, timed
+from benchmarks.measure import Row, Size, cpu_clock, pinned, seconds, timed
 from pipeline_steps import corpora
 from pipeline_steps.corpora import grid, synthetic
 from pipeline_steps.shard_reader import ShardClips
@@ -70,14 +70,16 @@ def data(size: Size) -> Iterator[Row]:
             )
             for n in range(12 * CLIPS)
         ]
-        one, two = (
-            seconds(
-                lambda n=n: write_shard(
-                    folder / "many.tar", prepared("box", folder, SETTINGS, many, n)
+
+        def on_cores(count: int) -> float:
+            with pinned(count):  # or the process that writes would borrow the second core
+                return seconds(
+                    lambda: write_shard(
+                        folder / "many.tar", prepared("box", folder, SETTINGS, many, count)
+                    )
                 )
-            )
-            for n in (1, 2)
-        )
+
+        one, two = on_cores(1), on_cores(2)
         yield Row(
             "prepare a clip, 2 cores against 1",
             size.name,

@@ -3,7 +3,8 @@
 import os
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,17 @@ def seconds(work: Callable[[], object], clock: Callable[[], float] = wall_clock)
         work()
         times.append(clock() - started)
     return statistics.median(times[1:] or times)
+
+
+@contextmanager
+def pinned(cores: int) -> Iterator[None]:
+    """Keep this process and its children to so many cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def peak_mb(reset: bool = False) -> float | None:
