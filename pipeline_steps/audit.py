@@ -10,10 +10,10 @@ from statistics import fmean
 from pipeline_steps import keys, settings
 from pipeline_steps.jobs import CACHE, RUNS, SHARDS
 from pipeline_steps.manifest import NAME, REPAIR, Manifest
+from pipeline_steps.reporting.scores import IDENTITY, MEASURES
 from protocat.errors import InputError
 
 TABLES = ("table1.csv", "table2.csv", "sweep.csv", "robustness.csv")
-MEASURES = ("base", "novel", "h_mean", "h_mean_calibrated")
 
 
 def stored_folders() -> list[Path]:
@@ -75,15 +75,7 @@ class Audit:
                 return f"its run {row.get('run')} is missing or broken"
             summary = json.loads((run.folder / "scores.json").read_bytes())
             for case in (summary | case for case in summary["cases"]):
-                identity = (
-                    "corpus",
-                    "method",
-                    "modality",
-                    "condition",
-                    "ways",
-                    "shots",
-                    "episodes",
-                )
+                identity = (*IDENTITY, "episodes")
                 expected = {"modality": "audio-visual", "condition": "clean"} | row
                 if all(str(case[name]) == expected.get(name, case[name]) for name in identity):
                     cases.append(case)

@@ -33,10 +33,10 @@ class Bundle:
         self.frames: int = self.card["frames"]
         self.model = cache(lambda modality: Model(self, modality))
 
-    def window(self, recording: Clip, centre: float) -> tuple[int, Clip]:
-        """The clip around `centre` seconds, cut as the training clips were, and its first frame."""
+    def window(self, recording: Clip, centre: float) -> Clip:
+        """The clip around `centre` seconds, cut as the training clips were."""
         first = first_frame(centre, self.frames, recording.frames)
-        return first, self.window_from(recording, first)
+        return self.window_from(recording, first)
 
     def window_from(self, recording: Clip, first: int) -> Clip:
         sound = self.card["sound"]

@@ -105,7 +105,7 @@ class Recogniser:
         """`threshold` replaces the fitted one, and 0 turns "unknown" off."""
         heard = hear(Path(file), self.crop, self.bundle.frames, at, only)
         judge = self.judge(list(heard.stretch.streams), Path(file))
-        chances = judge([self.bundle.window(heard.stretch, heard.centre)[1]])[0]
+        chances = judge([self.bundle.window(heard.stretch, heard.centre)])[0]
         ranked = [(judge.words[n], float(chances[n])) for n in np.argsort(-chances)[: max(top, 1)]]
         word, probability = ranked[0]
         limit = judge.model.calibration.threshold if threshold is None else threshold
@@ -144,7 +144,7 @@ class Recogniser:
                 f"model takes {self.crop.width:g}: enrol it again from its recordings"
             )
         stretch = Clip(example.arrays.get("video"), example.arrays.get("audio"))
-        arrays, (_, clip) = stretch.streams, self.bundle.window(stretch, example.centre)
+        arrays, clip = stretch.streams, self.bundle.window(stretch, example.centre)
         for modality in self.bundle.card["heads"]:
             if set(STREAMS[modality]) <= stretch.streams.keys():
                 for stream, values in self.bundle.model(modality).embed([clip]).items():
