@@ -15,6 +15,7 @@ from pipeline_steps.shard_reader import clips_under
 from pipeline_steps.step import Result
 from protocat.config import EpisodeShape, MetaRecipe
 from protocat.embedding import Embeddings, encoded
+from protocat.encoders.depths import BothDepths
 from protocat.methods.protocat_robust import PARTS, ProtoCATRobust
 from protocat.noisy_fitting import NoisyFitting
 from protocat.scoring import logits_of, outcome_of
@@ -36,7 +37,8 @@ def scores(experiment: Experiment) -> list[list[float]]:
     )
     clean, recipe = validation[0].streams, MetaRecipe(**job.settings["recipe"])
     hiss = encoded(
-        features.encoder("audio"), clips_under(features.corpus, "val", "audio", "white0")
+        BothDepths(features.encoder("audio")),
+        clips_under(features.corpus, "val", "audio", "white0"),
     )
     queries = [features.part("val", BOTH, name).streams for name in SHOWN]
     queries.append({**clean, "audio": Embeddings(torch.cat(list(hiss)))})

@@ -5,12 +5,14 @@ from pipeline_steps.learning import pretrained
 from pipeline_steps.shard_reader import clips_under
 from pipeline_steps.step import Step, run
 from protocat.embedding import store
+from protocat.encoders.depths import BothDepths
 
 
 def embed(step: Step) -> None:
     corpus, settings = Corpus(step.inputs["shards"]), step.settings
     encoder = pretrained(step.inputs["encoder"], corpus)
-    frozen = encoder if settings["layer"] == "backend" else encoder.frontend
+    layers = {"frontend": encoder.frontend, "backend": encoder, "both": BothDepths(encoder)}
+    frozen = layers[settings["layer"]]
     for part in settings["parts"]:
         for condition in settings["conditions"]:
             clips = clips_under(corpus, part, settings["stream"], condition)

@@ -106,11 +106,11 @@ class Experiment:
 
     def features(self, method: str, trainable: str, streams: list[str]) -> dict[str, Job]:
         """The encoders, and the output of whatever part of them stays frozen."""
-        inputs = {}
+        inputs, entry = {}, METHODS[method]
+        layer = "both" if entry.both_depths else "backend" if trainable == "head" else "frontend"
         for stream in streams:
-            inputs[f"encoder/{stream}"] = encoder = self.encoder(stream, METHODS[method].backend)
+            inputs[f"encoder/{stream}"] = encoder = self.encoder(stream, entry.backend)
             if trainable != "all":
-                layer = "backend" if trainable == "head" else "frontend"
                 inputs[f"clean/{stream}"] = self.embedded(
                     encoder, layer, ["train", "val", "test"], ["clean"]
                 )

@@ -68,9 +68,8 @@ class Features:
         return {s: state["head.weight"] for s, state in states.items() if "head.weight" in state}
 
     def sizes(self, modality: str) -> Sizes:
-        return Sizes(
-            self.corpus.base, self.corpus.frames, 2 * self.config(STREAMS[modality][0])["hidden"]
-        )
+        encoders = {stream: EncoderConfig(**self.config(stream)) for stream in STREAMS[modality]}
+        return Sizes.of(self.corpus.base, self.corpus.frames, encoders)
 
     def method(self, modality: str, temperature: float = 1.0) -> Method:
         options = self.settings["options"] | {"temperature": temperature}

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from protocat.config import EpisodeShape, MetaRecipe
 from protocat.embedding import Embeddings
 from protocat.episodes import Sampler
 from protocat.metatraining import Part
-from protocat.methods.base import Sizes
-from protocat.methods.protocat_robust import ProtoCATRobust
+from protocat.methods import protocat_robust
+from protocat.methods.base import Sizes, TrainingSet
+from protocat.methods.protocat_robust import ProtoCATRobust, View
 from protocat.noisy_fitting import NoisyFitting
 from protocat.scoring import logits_of, outcome_of
 from protocat.training import Trainer
@@ -61,22 +63,22 @@ def versions(part, change, streams):
     ]
 
 
-def fitted(world, streams=BOTH, without=()):
+def fitted(world, streams=BOTH, without=(), sizes=SIZES):
     torch.manual_seed(0)
     train, validation = (versions(part, babble, streams) for part in world[:2])
     recipe = MetaRecipe(
         epochs=1, batch=1, head_rate=0.05, weight_decay=0, episodes=200, validation_episodes=1
     )
     task = NoisyFitting(
-        ProtoCATRobust(streams, SIZES, without=without), train, validation, recipe, 0
+        ProtoCATRobust(streams, sizes, without=without), train, validation, recipe, 0
     )
     task.head.start(task.training_sets({}))
     Trainer(task, recipe, 0).fit()
     return task.head
 
 
-def score(world, change, streams=BOTH, without=()):
-    method, test = fitted(world, streams, without), versions(world[2], change, streams)
+def score(world, change, streams=BOTH, without=(), sizes=SIZES):
+    method, test = fitted(world, streams, without, sizes), versions(world[2], change, streams)
     draw = Sampler(test[0].labels, 10, EpisodeShape(5, 1, 5), "test").draw(
         60, np.random.default_rng(0)
     )
@@ -97,8 +99,38 @@ def test_the_guard_silences_a_noise_never_met_and_spares_clean_clips(world):
     stream, clips = fitted(world).streams["audio"], world[2].streams["audio"].values
 
     def strange_share(values):
-        return (stream.drone(values) > stream.limit).float().mean()
+        return (stream.guard(stream.views[0].frames(values)) < 0.5).float().mean()
 
     assert strange_share(clips) < 0.1
     assert strange_share(drone(clips)) > 0.9
     assert score(world, drone) > score(world, drone, ("video",)) - 5
+
+
+def test_the_front_end_tells_apart_new_words_that_the_back_end_confuses(world):
+    def with_a_back_end(part):
+        """It knows the base words, and takes each new one for the first of them."""
+        means = torch.randn(10, 7, 12, generator=torch.Generator().manual_seed(1))
+        back = means[np.where(part.labels < 10, part.labels, 0)]
+        back = back + 0.3 * torch.randn_like(back)
+        streams = {s: Embeddings(torch.cat([t.values, back], -1)) for s, t in part.streams.items()}
+        return Part(part.labels, streams)
+
+    torch.manual_seed(0)
+    deep, sizes = list(map(with_a_back_end, world)), Sizes(10, 7, 12, dict.fromkeys(BOTH, 12))
+    assert score(deep, torch.clone, sizes=sizes) > 90
+    assert score(deep, torch.clone, without=["front-end"], sizes=sizes) < 40
+
+
+def test_without_shrinkage_the_whitened_distances_are_those_of_lda(monkeypatch):
+    """The noise is shared between frames, which whitening each segment alone would miss."""
+    monkeypatch.setattr(protocat_robust, "shrunk", lambda covariance, share: covariance)
+    torch.manual_seed(0)
+    labels = torch.arange(4).repeat_interleave(50)
+    clips = 0.3 * torch.randn(4, 7, 3)[labels] + torch.randn(200, 7, 3) + 3 * torch.randn(200, 1, 3)
+    view = View(Sizes(4, 7, 3), slice(0, 3), {"whitening": True})
+    view.fit_whitening(TrainingSet(lambda: iter(clips.split(32)), labels))
+    ours = -torch.cdist(view.summary(clips), view.base.flatten(1)).square().numpy()
+    oracle = LinearDiscriminantAnalysis(solver="lsqr").fit(clips.flatten(1), labels)
+    theirs = oracle.decision_function(clips.flatten(1))
+    centred = ((x - x.mean(axis=1, keepdims=True)).ravel() for x in (ours, theirs))
+    assert np.corrcoef(*centred)[0, 1] > 0.9999

@@ -11,6 +11,7 @@ class Entry:
     backend: str | None = None  # of both encoders, in place of the common ones
     trains_encoders: bool = True  # where the `trainable` setting asks for it
     noisy_validation: bool = False  # fitted on validation episodes, some of them corrupted
+    both_depths: bool = False  # reads the frozen front end's features too
     exportable: bool = False  # prototype-based, so that enrolment needs no training
 
 
@@ -41,6 +42,7 @@ METHODS = {
         "protocat_robust:ProtoCATRobust",
         trains_encoders=False,
         noisy_validation=True,
+        both_depths=True,
         exportable=True,
     ),
 }

@@ -4,7 +4,7 @@ Shapes: E episodes, B base and N novel words, S supports, Q queries, T frames, d
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from protocat.config import EncoderConfig
 from protocat.episodes import PADDING, Role
 
 
@@ -20,6 +21,13 @@ class Sizes:
     base: int
     frames: int
     dim: int
+    # By stream, the features that precede the `dim` for a method that reads both depths.
+    fronts: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, base: int, frames: int, encoders: Mapping[str, EncoderConfig]) -> "Sizes":
+        fronts = {stream: config.widths[-1] for stream, config in encoders.items()}
+        return cls(base, frames, 2 * next(iter(encoders.values())).hidden, fronts)
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,12 @@ class Episodes:
     role: Role = "test"
     replaced: Tensor | None = None  # [E, N] base words that play new, in the generalised role
     query_ids: Tensor | None = None  # [E, Q] equal where the clips are
+    ways: int | None = None  # N, if known; counting it would wait for a GPU
 
     @cached_property
     def membership(self) -> Tensor:
         """[N, S], one where a support belongs to a word."""
-        words = torch.arange(len(self.labels.bincount()), device=self.labels.device)
+        words = torch.arange(self.ways or len(self.labels.bincount()), device=self.labels.device)
         return (words[:, None] == self.labels).to(self.support)
 
     def mean_by_word(self, values: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
-"""Proto-CAT robust: whitened cosines, and for each query a measure of trust in each stream.
+"""Proto-CAT robust: whitened cosines at two depths, and a measure of trust in each stream.
 
 Statistics come from training clips in closed form. The few learnt weights are fitted on
-validation episodes. A summary is [G, r]: G segments of time in r whitened directions.
+validation episodes. A summary is [G, r], flattened: G segments of time in r directions.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,132 +11,202 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from protocat.methods.base import Batch, Episodes, Method, Sizes, TrainingSet, unit
+from protocat.methods.base import (
+    Batch,
+    Episodes,
+    Method,
+    Sizes,
+    TrainingSet,
+    cross_entropy,
+    mean,
+    unit,
+)
 from protocat.methods.linear import linear
 
-SEGMENTS, RANK = 7, 256
-SCALE = 30.0
-USUAL_SHARE = 0.985  # of clean validation clips, which the guard lets through
-GUARD_WIDTH = 0.05
-DROPPED = (0.15, 0.075)  # how often audio and video go unheard in fitting
-PARTS = ("whitening", "emphasis", "restorer", "gate", "guard")  # that `without` may name
+SEGMENTS, RANK, SIGNS = 7, 256, 5
+SCALE, SHARPNESS = 30.0, 10.0  # of cosines, as logits and as attention
+USUAL_SHARE = 0.985  # of clean validation clips, which lie at least the margin below the limit
+GUARD_MARGIN, GUARD_WIDTH = 0.2, 0.05
+ALONE = 0.5  # the weight of each stream's own loss
+# What `without` may name.
+PARTS = "front-end whitening emphasis attention restorer gate guard own-losses".split()
 
 
-def shrunk(moments: Tensor, share: float) -> Tensor:
-    identity = torch.eye(len(moments)).to(moments)
-    return moments + (share * moments.diag().mean() + 1e-12) * identity
+def moments(left: Tensor, right: Tensor) -> Tensor:
+    """[..., m] and [..., n] -> the sum of their outer products, [m, n]."""
+    return linear(left.flatten(0, -2).T, right.flatten(0, -2).T)
+
+
+def shrunk(covariance: Tensor, share: float) -> Tensor:
+    identity = torch.eye(len(covariance)).to(covariance)
+    return covariance + (share * covariance.diag().mean() + 1e-12) * identity
+
+
+def inverse_root(covariance: Tensor) -> Tensor:
+    """The symmetric one, which leaves each segment in its place."""
+    variances, axes = torch.linalg.eigh(covariance)
+    return axes / variances.sqrt() @ axes.T
 
 
 def with_one(summary: Tensor) -> Tensor:
-    return F.pad(summary.flatten(-2), (0, 1), value=1)
+    return F.pad(summary, (0, 1), value=1)
 
 
-class Stream(nn.Module):
-    def __init__(self, sizes: Sizes, without: Sequence[str]) -> None:
+class View(nn.Module):
+    """One depth of an encoder, which is the `columns` of each embedding."""
+
+    def __init__(self, sizes: Sizes, columns: slice, uses: Mapping[str, bool]) -> None:
         super().__init__()
-        self.uses, rank = {part: part not in without for part in PARTS}, min(sizes.dim, RANK)
+        self.columns, self.uses, dim = columns, uses, columns.stop - columns.start
+        self.rank = rank = min(dim, RANK)
         self.pool = nn.Buffer(F.adaptive_avg_pool1d(torch.eye(sizes.frames), SEGMENTS).T)
-        self.whitener = nn.Buffer(torch.zeros(sizes.dim, rank))
+        self.whitener = nn.Buffer(torch.zeros(dim, rank))
         self.centre = nn.Buffer(torch.zeros(SEGMENTS, rank))
+        self.across_time = nn.Buffer(torch.eye(SEGMENTS * rank))
         self.base = nn.Buffer(torch.zeros(sizes.base, SEGMENTS, rank))
         self.restorer = nn.Buffer(torch.zeros(SEGMENTS * rank, SEGMENTS * rank + 1))
-        self.strangeness = nn.Buffer(torch.zeros(2, rank, rank))
-        self.limit = nn.Buffer(torch.zeros(()))
         self.emphasis = nn.Parameter(torch.zeros(SEGMENTS, 1))
         self.novelty = nn.Parameter(torch.zeros(2, 2))
-        self.gate = nn.Linear(5, 3)
+        self.repulsion = nn.Parameter(torch.zeros(()))
+
+    def frames(self, clips: Tensor) -> Tensor:
+        return linear(clips[..., self.columns], self.whitener.T) - self.centre.mean(dim=0)
 
     def summary(self, clips: Tensor) -> Tensor:
-        """[..., T, d] -> [..., G, r], in which a base word's mean is about 1 long."""
-        return linear(self.pool @ clips, self.whitener.T) - self.centre
+        """[..., T, d] -> [..., G * r], in which a base word's mean is about 1 long."""
+        segments = linear(self.pool @ clips[..., self.columns], self.whitener.T) - self.centre
+        return linear(segments.flatten(-2), self.across_time)
 
     def summaries(self, clips: TrainingSet) -> Tensor:
         return torch.cat([self.summary(chunk) for chunk, _ in clips])
 
-    def steady_and_changing(self, clips: Tensor) -> tuple[Tensor, Tensor]:
-        """A clip's mean [..., 1, r], and its steps from frame to frame around the word."""
-        margin = clips.shape[-2] // 4
-        steps = clips[..., margin : clips.shape[-2] - margin, :].diff(dim=-2)
-        steady = clips.mean(dim=-2, keepdim=True) @ self.whitener - self.centre.mean(dim=0)
-        return steady, linear(steps, self.whitener.T)
-
-    def drone(self, clips: Tensor) -> Tensor:
-        """How much stranger a clip's steady part is than its changes, as under a new noise."""
-        steady, changing = (
-            (part @ root).square().sum(dim=-1).mean(dim=-1).add(1e-9).log()
-            for part, root in zip(self.steady_and_changing(clips), self.strangeness, strict=True)
-        )
-        return steady - changing
-
     def fit_whitening(self, training: TrainingSet) -> None:
-        """Directions in which one word varies count for less, for new words as well."""
-        means = self.pool @ training.means
-        spread = means - means.mean(dim=0)
+        """What varies within a word counts for less: in each segment, and then across them."""
+        means = self.pool @ training.means[..., self.columns]
         within = means.new_zeros(len(self.whitener), len(self.whitener))
         for clips, labels in training:
-            residuals = (self.pool @ clips - means[labels]).flatten(0, 1)
-            within += residuals.T @ residuals / (len(training.labels) * SEGMENTS)
-        axes = torch.linalg.eigh(within + spread.flatten(0, 1).T.cov())[1][:, -RANK:]
+            residuals = self.pool @ clips[..., self.columns] - means[labels]
+            within += moments(residuals, residuals) / (len(training.labels) * SEGMENTS)
+        spread = (means - means.mean(dim=0)).flatten(0, 1)
+        axes = torch.linalg.eigh(within + spread.T.cov())[1][:, -RANK:]
         if self.uses["whitening"]:
-            variances, turn = torch.linalg.eigh(shrunk(axes.T @ within @ axes, 0.1))
-            axes = axes @ turn / variances.sqrt()
-        self.whitener.copy_(axes / (spread @ axes).flatten(1).norm(dim=1).mean())
-        self.centre.copy_(means.mean(dim=0) @ self.whitener)
-        self.base.copy_(self.summary(training.means))
+            axes = axes @ inverse_root(shrunk(axes.T @ within @ axes, 0.3))
+        self.whitener.copy_(axes)
+        self.centre.copy_(means.mean(dim=0) @ axes)
+        if self.uses["whitening"]:
+            residuals = self.summaries(training) - self.summary(training.means)[training.labels]
+            self.across_time.copy_(inverse_root(shrunk(moments(residuals, residuals), 0.5)))
+        self.across_time.div_(self.summary(training.means).norm(dim=1).mean())
+        self.base.copy_(self.summary(training.means).view_as(self.base))
 
     def fit_restorer(self, training: TrainingSet) -> None:
         """A ridge regression from corrupted clips to clean ones."""
         clean = self.summaries(training)
-        heard = torch.cat([clean, *map(self.summaries, training.corrupted)])
-        inputs, wanted = with_one(heard), clean.flatten(1).repeat(len(heard) // len(clean), 1)
-        self.restorer.copy_(
-            torch.linalg.solve(shrunk(inputs.T @ inputs, 0.005), inputs.T @ wanted).T
-        )
+        versions = map(with_one, chain([clean], map(self.summaries, training.corrupted)))
+        own, crossed = zip(*((moments(x, x), moments(x, clean)) for x in versions), strict=True)
+        ridge = shrunk(torch.stack(own).sum(dim=0), 0.005)
+        self.restorer.copy_(torch.linalg.solve(ridge, torch.stack(crossed).sum(dim=0)).T)
 
-    def fit_guard(self, training: TrainingSet) -> None:
-        """Strange means far, by Mahalanobis distance, from all clean and corrupted clips."""
-        moments, versions = torch.zeros_like(self.strangeness), [training, *training.corrupted]
-        for clips, _ in chain.from_iterable(versions):
-            for total, part in zip(moments, self.steady_and_changing(clips), strict=True):
-                total += part.flatten(0, 1).T @ part.flatten(0, 1) / part.shape[1]
-        for root, total in zip(
-            self.strangeness, moments / len(versions) / len(training.labels), strict=True
-        ):
-            root.copy_(torch.linalg.cholesky(shrunk(total.double(), 1e-4).inverse()))
-        usual = torch.cat([self.drone(clips) for clips, _ in training.validation or training])
-        self.limit.copy_(usual.quantile(USUAL_SHARE))
-
-    def trust(self, clips: Tensor, summary: Tensor, restored: Tensor) -> tuple[Tensor, ...]:
-        """For each query: the weights of its two readings, and a lift for new words."""
-        heard, base = summary.flatten(-2), self.base.flatten(-2)
+    def read(self, clips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A summary as heard, one restored, and signs [..., SIGNS] of how well they fit."""
+        heard, base = self.summary(clips), self.base.flatten(1)
+        restored = linear(with_one(heard), self.restorer)
         nearest = torch.cdist(heard, base, compute_mode="use_mm_for_euclid_dist").amin(dim=-1)
         lengths = [nearest, *(x.norm(dim=-1) for x in (heard, heard - restored, restored))]
         cosine = (unit(heard) @ unit(base).T).amax(dim=-1)
         signs = torch.stack([cosine, *(length.add(1e-3).log() for length in lengths)], dim=-1)
-        as_heard, as_restored, lift = self.gate(signs * self.uses["gate"]).split(1, dim=-1)
-        excess = (self.drone(clips) - self.limit) / GUARD_WIDTH * self.uses["guard"]
-        guard = torch.sigmoid(-excess)[..., None]
-        return (
-            guard * as_heard.sigmoid(),
-            guard * as_restored.sigmoid() * self.uses["restorer"],
-            lift,
-        )
+        return heard, restored, signs
 
-    def forward(self, episodes: Episodes) -> Tensor:
-        summary = self.summary(episodes.query)
-        restored = linear(with_one(summary), self.restorer)
-        as_heard, as_restored, lift = self.trust(episodes.query, summary, restored)
+    def forward(self, episodes: Episodes, heard: Tensor, restored: Tensor, gate: Tensor) -> Tensor:
+        """Cosines [E, Q, classes]. `gate` [E, Q, 3] weighs the two readings and lifts new words."""
+        as_heard, as_restored, lift = gate.split(1, dim=-1)
+        as_heard, as_restored = as_heard.sigmoid(), as_restored.sigmoid() * self.uses["restorer"]
         emphasis = (self.emphasis * self.uses["emphasis"]).exp().expand_as(self.centre).flatten()
         emphasis = emphasis / emphasis.square().mean().sqrt()
         # The restored reading keeps its length, which shrinks as the restorer grows unsure.
-        query = as_heard * unit(summary.flatten(-2) * emphasis) + as_restored * restored * emphasis
-        prototypes = episodes.join(self.base, self.summary(episodes.prototypes)).flatten(-2)
-        old, new = (query @ unit(prototypes * emphasis).mT).tensor_split([len(self.base)], dim=-1)
+        query = as_heard * unit(heard * emphasis) + as_restored * restored * emphasis
+        base = unit(self.base.flatten(1) * emphasis)
+        novel = unit(self.summary(episodes.prototypes) * emphasis)
+        old = query @ base.T
+        # A new word moves away from the base words that it resembles.
+        rivals = old @ (SHARPNESS * novel @ base.T).softmax(dim=-1).mT * self.uses["attention"]
         # A prototype of few clips is noisy, so its cosines run low.
         shots = episodes.membership.sum(dim=1)
         gain, bias = 0.3 * self.novelty @ torch.stack([torch.ones_like(shots), 1 / shots])
-        new = new * (1 + gain) + (as_heard + as_restored) * (bias + 0.2 * lift)
-        return SCALE * torch.cat([old, new], dim=-1)
+        new = query @ novel.mT * (1 + gain) - 0.3 * self.repulsion * rivals
+        return torch.cat([old, new + (as_heard + as_restored) * (bias + 0.2 * lift)], dim=-1)
+
+
+class Guard(nn.Module):
+    """Silences a stream under a noise that the gate never met. It takes frames [..., T, r]."""
+
+    def __init__(self, rank: int) -> None:
+        super().__init__()
+        self.strangeness = nn.Buffer(torch.zeros(2, rank, rank))
+        self.limit = nn.Buffer(torch.zeros(()))
+
+    def steady_and_changing(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """A clip's mean [..., 1, r], and its steps from frame to frame around the word."""
+        margin = frames.shape[-2] // 4
+        steps = frames[..., margin : frames.shape[-2] - margin, :].diff(dim=-2)
+        return frames.mean(dim=-2, keepdim=True), steps
+
+    def drone(self, frames: Tensor) -> Tensor:
+        """How much stranger a clip's steady part is than its changes."""
+        steady, changing = (
+            (part @ root).square().sum(dim=-1).mean(dim=-1).add(1e-9).log()
+            for part, root in zip(self.steady_and_changing(frames), self.strangeness, strict=True)
+        )
+        return steady - changing
+
+    def fit(self, view: View, training: TrainingSet) -> None:
+        """Strange means far, by Mahalanobis distance, from all clean and corrupted clips."""
+        totals, versions = torch.zeros_like(self.strangeness), [training, *training.corrupted]
+        for clips, _ in chain.from_iterable(versions):
+            parts = self.steady_and_changing(view.frames(clips))
+            totals += torch.stack([moments(part, part) / part.shape[1] for part in parts])
+        for root, total in zip(self.strangeness, totals.double(), strict=True):
+            root.copy_(inverse_root(shrunk(total / len(versions) / len(training.labels), 1e-4)))
+        clean = torch.cat([self.drone(view.frames(x)) for x, _ in training.validation or training])
+        self.limit.copy_(clean.quantile(USUAL_SHARE) + GUARD_MARGIN)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """The share of the stream to keep, [..., 1]."""
+        return torch.sigmoid((self.limit - self.drone(frames)) / GUARD_WIDTH)[..., None]
+
+
+class Stream(nn.Module):
+    def __init__(self, sizes: Sizes, front: int, uses: Mapping[str, bool]) -> None:
+        super().__init__()
+        depths = [slice(0, front)] if front and uses["front-end"] else []
+        views = [View(sizes, part, uses) for part in [*depths, slice(front, front + sizes.dim)]]
+        self.views: Sequence[View] = nn.ModuleList(views)  # type: ignore[assignment]
+        self.uses, self.guard, signs = uses, Guard(views[0].rank), SIGNS * len(views)
+        self.sign_mean, self.sign_unit = nn.Buffer(torch.zeros(signs)), nn.Buffer(torch.ones(signs))
+        self.gate = nn.Linear(signs, 3 * len(views))
+        nn.init.zeros_(self.gate.weight)
+        self.gate.bias.data = torch.tensor([0.0, -2.0, 0.0] * len(views))
+
+    def fit(self, training: TrainingSet) -> None:
+        for view in self.views:
+            view.fit_whitening(training)
+            view.fit_restorer(training)
+        self.guard.fit(self.views[0], training)
+        signs = torch.cat([self.read(clips)[1] for clips, _ in training.validation or training])
+        self.sign_mean.copy_(signs.mean(dim=0))
+        self.sign_unit.copy_(2 * signs.std(dim=0) + 1e-3)
+
+    def read(self, clips: Tensor) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+        heard, restored, signs = zip(*(view.read(clips) for view in self.views), strict=True)
+        return list(zip(heard, restored, strict=True)), torch.cat(signs, dim=-1)
+
+    def forward(self, episodes: Episodes) -> Tensor:
+        readings, signs = self.read(episodes.query)
+        gates = self.gate((signs - self.sign_mean) / self.sign_unit * self.uses["gate"])
+        parts = zip(self.views, readings, gates.split(3, dim=-1), strict=True)
+        logits = SCALE * mean([view(episodes, *reading, gate) for view, reading, gate in parts])
+        kept = self.guard(self.views[0].frames(episodes.query)) if self.uses["guard"] else 1
+        return kept * logits
 
 
 class ProtoCATRobust(Method):
@@ -150,20 +220,26 @@ class ProtoCATRobust(Method):
         without: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        self.temperature = temperature
+        self.temperature, self.uses = temperature, {part: part not in without for part in PARTS}
         self.streams: Mapping[str, Stream] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Stream(sizes, without) for name in streams}
+            {name: Stream(sizes, sizes.fronts.get(name, 0), self.uses) for name in streams}
         )
+        self.log_alone = nn.Parameter(torch.zeros(len(streams)))  # of scales for the own losses
 
     def start(self, training: Mapping[str, TrainingSet]) -> None:
         for name, stream in self.streams.items():
-            stream.to(training[name].means.device).fit_whitening(training[name])
-            stream.fit_restorer(training[name])
-            stream.fit_guard(training[name])
+            stream.to(training[name].means.device).fit(training[name])
+
+    def by_stream(self, batch: Batch) -> Tensor:
+        logits = [stream(batch[name]) for name, stream in self.streams.items()]
+        return torch.stack(logits) / self.temperature
 
     def logits(self, batch: Batch, prepared: None) -> Tensor:
-        logits = torch.stack([stream(batch[name]) for name, stream in self.streams.items()])
-        if self.training and len(logits) == 2:  # each stream must stand alone when the other fails
-            dice = torch.rand_like(logits[0, ..., :1])
-            logits = logits * torch.stack([dice > DROPPED[0], dice < 1 - DROPPED[1]])
-        return logits.sum(dim=0) / self.temperature
+        return self.by_stream(batch).sum(dim=0)
+
+    def loss(self, batch: Batch, targets: Tensor) -> Tensor:
+        """Each stream must also stand alone, for when the other fails."""
+        logits = self.by_stream(batch)
+        scaled = logits * self.log_alone.exp().view(-1, 1, 1, 1)
+        alone = sum(cross_entropy(own, targets) for own in scaled) * self.uses["own-losses"]
+        return cross_entropy(logits.sum(dim=0), targets) + ALONE * (len(logits) > 1) * alone

@@ -1,17 +1,20 @@
 """A model as a folder: model.json, and a safetensors file for each modality."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from protocat.config import STREAMS, EncoderConfig
 from protocat.devices import best_device
 from protocat.encoders import Encoder, for_inference
+from protocat.encoders.depths import BothDepths
 from protocat.errors import InputError
 from protocat.files import checksum
 from protocat.inputs import batch, scaled
@@ -20,9 +23,9 @@ from protocat.methods import METHODS
 from protocat.methods.base import Episodes, Sizes
 from protocat.methods.build import build
 from protocat.recognition.calibration import Calibration
-from protocat.weights import load_weights
+from protocat.recognition.migration import from_format_1
 
-FORMAT = 1
+FORMAT = 2
 CARD = "model.json"
 Embedded = dict[str, Tensor]  # [clips, T, d] for each stream
 
@@ -69,18 +72,19 @@ class Model:
         if not path.is_file() or checksum(path) != head["sha256"]:
             raise InputError(f"{path}: missing or damaged; copy it from the pipeline's model again")
         self.streams, self.calibration = STREAMS[modality], Calibration(**head["calibration"])
-        encoders = nn.ModuleDict(
-            {
-                s: Encoder(s, EncoderConfig(**card["encoders"][s]), bundle.frames)
-                for s in self.streams
-            }
-        )
-        entry, hidden = METHODS[card["method"]], card["encoders"][self.streams[0]]["hidden"]
-        sizes = Sizes(len(card["words"]), bundle.frames, 2 * hidden)
+        configs = {s: EncoderConfig(**card["encoders"][s]) for s in self.streams}
+        encoders: Any = nn.ModuleDict({s: Encoder(s, configs[s], bundle.frames) for s in configs})
+        entry, sizes = METHODS[card["method"]], Sizes.of(len(card["words"]), bundle.frames, configs)
+        state, one_depth = load_file(path), card["format"] == 1
+        if one_depth:
+            sizes = replace(sizes, fronts={})
+        elif entry.both_depths:
+            encoders = nn.ModuleDict({s: BothDepths(encoders[s]) for s in self.streams})
         self.method = build(
             entry.path, self.streams, sizes, temperature=head["temperature"], **entry.options
         )
-        load_weights(nn.ModuleDict({"head": self.method, "encoders": encoders}), path)
+        whole = nn.ModuleDict({"head": self.method, "encoders": encoders})
+        whole.load_state_dict(from_format_1(state, whole) if one_depth else state)
         self.encoders = {name: for_inference(encoders[name]).to(self.device) for name in encoders}
         self.method.to(self.device).eval()
         with torch.no_grad():

@@ -27,4 +27,4 @@ calibration_episodes: 300
 sweep: {episodes: 300}
 robustness: {episodes: 400}
 overrides:
-  protocat-robust: {epochs: 5, episodes: 200, queries: 8, head_rate: 0.05, floor: 0.01, weight_decay: 0}
+  protocat-robust: {epochs: 2, episodes: 200, queries: 8, head_rate: 0.04, floor: 0.01, weight_decay: 0}

@@ -13,7 +13,7 @@ meta:
 overrides:
   protocat-plus: {schedule: steps}
   protocat-plus-released: {schedule: steps}
-  protocat-robust: {epochs: 5, head_rate: 0.05, floor: 0.01, weight_decay: 0}
+  protocat-robust: {epochs: 2, head_rate: 0.04, floor: 0.01, weight_decay: 0}
   maml: {rate: 5.0e-4, head_rate: 5.0e-4, floor: 0.002}
   bootstrapped-maml: {rate: 5.0e-4, head_rate: 5.0e-4, floor: 0.002}
 threads: 8
