@@ -183,11 +183,38 @@ def test_spotting_finds_each_repetition_across_blocks(model, plain, tmp_path):
     assert all(np.abs(times - (1.76 + 3 * repeat)).min() < 0.4 for repeat in range(4))
 
 
+def test_spotting_reads_the_lips_where_the_sound_track_is_silent(model, plain, tmp_path):
+    recogniser = Recogniser(model)
+    recogniser.enroll("two", plain, at=1.76)
+    silent = ffmpeg("-i", plain, "-c:v", "copy", "-af", "volume=0", tmp_path / "silent.mp4")
+    hits = list(recogniser.spot(silent, threshold=0))
+    assert hits
+    assert [hit.at for hit in hits] == [hit.at for hit in recogniser.spot(plain, 0, "video")]
+    assert hits[0].notes == ["the sound track is silent"]
+    with pytest.raises(InputError, match="silent.mp4: is silent"):
+        list(recogniser.spot(silent, only="audio"))
+
+
+def test_a_running_recogniser_sees_what_another_enrols_and_forgets(model, plain):
+    running, other = Recogniser(model), Recogniser(model)
+
+    def known():
+        return {word for word, _ in running.predict(plain, 1.76, top=99).top} & {"one", "two"}
+
+    assert known() == set()
+    other.enroll("one", plain, 1.76)
+    assert known() == {"one"}
+    other.forget("one")
+    other.enroll("two", plain, 1.76)
+    assert known() == {"two"}
+
+
 @pytest.mark.parametrize(
     ("word", "names", "at", "message"),
     [
         ("new", ["plain.mp4", "cut-off.mp4"], None, "cut-off.mp4"),
         ("new", ["plain.mp4"], 7, "nothing at 7 s"),
+        ("new", ["plain.mp4"], [1, 2], "2 times for 1 files"),
         ("  ", ["plain.mp4"], None, "printable characters"),
         ("Unknown", ["plain.mp4"], None, "already one of"),
     ],

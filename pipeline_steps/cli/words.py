@@ -39,14 +39,6 @@ def recogniser(model: Path, landmarks: str | None = None) -> "Recogniser":
     return Recogniser(model, landmarks)
 
 
-def one_each(times: list[float], files: list[Path]) -> list[float]:
-    if len(times) not in (1, len(files)):
-        raise InputError(
-            f"--at: got {len(times)} times for {len(files)} files; give one, or one for each"
-        )
-    return times * (len(files) // len(times))
-
-
 def show(file: Path, prediction: "Prediction", as_json: bool) -> None:
     if as_json:
         print(json.dumps({"file": str(file)} | asdict(prediction)), flush=True)
@@ -74,7 +66,7 @@ def enroll(
     from protocat.recognition.vocabulary import spelt
 
     taught = recogniser(model, landmarks)
-    notes = taught.enroll(word, files, one_each(at, files) if at else None, only)
+    notes = taught.enroll(word, files, at or None, only)
     word = spelt(word)
     clips = taught.words().get(word, 0)
     summary = f"Enrolled {word!r}, which now has {clips} clip{'s' * (clips != 1)}."
@@ -97,7 +89,9 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Name the word in each recording, or answer "unknown"."""
-    times = one_each(at, files) if at else [None] * len(files)
+    from protocat.recognition.hearing import one_each
+
+    times = one_each(at or None, files)
     taught, failed = recogniser(model, landmarks), False
     for file, time in zip(files, times, strict=True):
         try:

@@ -31,8 +31,20 @@ class Recording:
         self.streams = [name for name in present if present[name] and only in (None, name)]
         if not self.streams:
             raise InputError(f"{path}: has no {only}")
-        self.notes: list[str] = []
+        self.muted, self.most_faces = False, 0
         self.seen = np.zeros(0, bool)  # for each frame so far, whether the face was there
+
+    @property
+    def notes(self) -> list[str]:
+        """On what has been read so far."""
+        crowd = f"{self.most_faces} faces: followed the one whose lips move most"
+        return [crowd] * (self.most_faces > 1) + ["the sound track is silent"] * self.muted
+
+    def mute(self) -> None:
+        """Give up a sound track that has turned out to be silent."""
+        if "video" not in self.streams:
+            raise InputError(f"{self.path}: is silent")
+        self.streams, self.muted = ["video"], True
 
     def blocks(self) -> Iterator[Clip]:
         """Consecutive pieces of a few seconds, the sound in step with the picture."""
@@ -58,12 +70,10 @@ class Recording:
     def mouths(self) -> Iterator[np.ndarray]:
         tracker = MouthTracker(landmarker(self.crop.landmarks), self.crop.width)
         for video, seen in tracker.crops(decode.frames(self.source)):
-            self.seen = np.concatenate([self.seen, seen])
+            self.seen, self.most_faces = np.concatenate([self.seen, seen]), tracker.most_faces
             yield video
         if not self.seen.any():
             raise InputError(f"{self.path}: no face found; `--only audio` uses the sound alone")
-        if tracker.most_faces > 1:
-            self.notes.append(f"{tracker.most_faces} faces: followed the one whose lips move most")
 
     def whole(self) -> Clip:
         if self.source.seconds > LONGEST_SECONDS:

@@ -1,5 +1,6 @@
 """Reading one word out of a user's recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,18 +22,26 @@ class Heard:
     notes: list[str]
 
 
+def one_each(at: float | Sequence[float] | None, paths: Sequence[Path]) -> list[float | None]:
+    times: list[float | None] = list(at) if isinstance(at, Sequence) else [at]
+    if len(times) not in (1, len(paths)):
+        raise InputError(
+            f"got {len(times)} times for {len(paths)} files: give one, or one for each"
+        )
+    return times * (len(paths) // len(times))
+
+
 def hear(path: Path, crop: Crop, frames: int, at: float | None, only: str | None) -> Heard:
     """The word at `at` seconds, or else wherever it is found, for a model of `frames` frames."""
     recording = Recording(path, crop, only)
     whole = recording.whole()
-    notes, seconds = list(recording.notes), whole.frames / FRAME_RATE
+    seconds = whole.frames / FRAME_RATE
     if whole.frames < SHORTEST_FRAMES:
         raise InputError(f"{path}: lasts {seconds:.2f} s, which is too short for a word")
     if whole.audio is not None and not audible(whole):
-        if whole.video is None:
-            raise InputError(f"{path}: is silent")
+        recording.mute()
         whole = Clip(whole.video, None)
-        notes.append("the sound track is silent")
+    notes = recording.notes
     if at is None:
         if (utterance := locate(whole)) is None:
             raise InputError(f"{path}: no speech found; give the word's time with --at")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 
@@ -11,10 +12,11 @@ import numpy as np
 from protocat.config import STREAMS
 from protocat.errors import InputError
 from protocat.media.clip import Clip
+from protocat.media.locate import audible
 from protocat.media.recording import Crop, Recording
 from protocat.recognition import spotting, vocabulary
 from protocat.recognition.bundle import Bundle
-from protocat.recognition.hearing import hear
+from protocat.recognition.hearing import hear, one_each
 from protocat.recognition.judge import Judge
 from protocat.recognition.vocabulary import UNKNOWN, Example, spelt
 
@@ -42,6 +44,7 @@ class Recogniser:
         crop = Crop(**self.bundle.card["crop"])
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
         self.identity = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
+        self.examples = lru_cache(maxsize=1)(self.read_examples)
 
     def words(self) -> dict[str, int]:
         """The enrolled words, with their numbers of clips."""
@@ -59,13 +62,10 @@ class Recogniser:
             self.new_word(word),
             list(map(Path, [files] if isinstance(files, str | PathLike) else files)),
         )
-        times = list(at) if isinstance(at, Sequence) else [at] * len(paths)
-        if not paths or len(times) != len(paths):
-            raise InputError(
-                f"got {len(times)} times for {len(paths)} files: give one, or one for each file"
-            )
+        if not paths:
+            raise InputError(f"no recording of {word!r} was given")
         examples, notes = [], []
-        for path, time in zip(paths, times, strict=True):
+        for path, time in zip(paths, one_each(at, paths), strict=True):
             heard = hear(path, self.crop, self.bundle.frames, time, only)
             examples.append(
                 self.embedded(
@@ -119,6 +119,10 @@ class Recogniser:
     ) -> Iterator[Prediction]:
         """Each occurrence of an enrolled word, as it is found."""
         recording = Recording(Path(file), self.crop, only)
+        if "audio" in recording.streams and not any(
+            map(audible, Recording(recording.path, self.crop, "audio").blocks())
+        ):
+            recording.mute()
         judge = self.judge(recording.streams, recording.path)
         if not judge.enrolled:
             raise InputError(
@@ -126,8 +130,8 @@ class Recogniser:
             )
         limit = judge.model.calibration.threshold if threshold is None else threshold
         for at, column, chance in spotting.hits(recording, self.bundle, judge, limit):
-            word = judge.words[column]
-            yield Prediction(word, chance, [(word, chance)], at, judge.modality, judge.notes)
+            word, notes = judge.words[column], recording.notes + judge.notes
+            yield Prediction(word, chance, [(word, chance)], at, judge.modality, notes)
 
     def new_word(self, word: str) -> str:
         word = spelt(word)
@@ -156,7 +160,11 @@ class Recogniser:
         return replace(example, model=self.identity, arrays=arrays)
 
     def judge(self, streams: Sequence[str], path: Path) -> Judge:
+        return Judge(
+            self.bundle, self.examples(vocabulary.stamp(self.bundle.folder)), streams, path
+        )
+
+    def read_examples(self, stamp: object) -> list[Example]:
         stored = vocabulary.read(self.bundle.folder)
         # New weights may have been copied over the old ones.
-        examples = [e if e.model == self.identity else self.embedded(e) for e in stored]
-        return Judge(self.bundle, examples, streams, path)
+        return [e if e.model == self.identity else self.embedded(e) for e in stored]

@@ -59,6 +59,14 @@ def seal(listing: str, arrays: dict[str, np.ndarray]) -> str:
     return total.hexdigest()
 
 
+def stamp(folder: Path) -> tuple[int, int, int] | None:
+    """Differs once the file has been replaced."""
+    if not (path := folder / NAME).exists():
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
 def read(folder: Path) -> list[Example]:
     if not (path := folder / NAME).exists():
         return []
