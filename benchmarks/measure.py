@@ -33,7 +33,8 @@ class Size:
     def named(cls, name: str) -> "Size":
         preset, base, frames, samples, clips = SIZES[name]
         settings = load({"preset": preset}, Path("no params"))
-        return cls(name, settings, Sizes(base, frames, 2 * settings.video.hidden), samples, clips)
+        sizes = Sizes.of(base, frames, {"audio": settings.audio, "video": settings.video})
+        return cls(name, settings, sizes, samples, clips)
 
 
 def wall_clock() -> float:
@@ -48,6 +49,8 @@ def cpu_clock() -> float:
 
 def seconds(work: Callable[[], object], clock: Callable[[], float] = wall_clock) -> float:
     """The median over a second's worth of calls, less the first. One of over 3 s stands alone."""
+    if torch.cuda.is_available():
+        work()  # cuDNN spends seconds choosing its kernels
     times: list[float] = []
     while not times or (times[0] < 3 and (len(times) < 3 or sum(times[1:]) < 1)):
         started = clock()

@@ -12,7 +12,7 @@ from benchmarks import plain
 from benchmarks.measure import Row, Size, seconds, timed
 from protocat.config import EpisodeShape
 from protocat.devices import best_device, mixed_precision
-from protocat.embedding import Embeddings, encoded
+from protocat.embedding import BATCH_CLIPS, Embeddings, encoded
 from protocat.encoders import Encoder
 from protocat.episodes import Sampler
 from protocat.inputs import scaled
@@ -33,16 +33,23 @@ class Bench:
         self.size, sizes = size, size.sizes
         self.on_gpu = DEVICE.type == "cuda"
         self.labels = np.repeat(np.arange(sizes.base + 5), 16)
-        self.tables = {s: Embeddings(self.embeddings()).near(DEVICE) for s in BOTH}
+        self.tables, self.both_depths = (
+            {s: Embeddings(self.embeddings(sizes.dim + fronts[s])).near(DEVICE) for s in BOTH}
+            for fronts in (dict.fromkeys(BOTH, 0), sizes.fronts)
+        )
+        self.steps = 40 if self.on_gpu else 1  # in an epoch; a GPU's batches are loaded ahead
         self.shape = EpisodeShape(5, 1, size.settings.queries)
         self.encoders = {s: Encoder(s, size.settings.encoder(s), sizes.frames) for s in BOTH}
         self.episode = cache(self.time_episode)
 
-    def embeddings(self) -> Tensor:
+    def embeddings(self, dim: int) -> Tensor:
         """Words as clusters, since iterative solvers take longer on those than on noise."""
-        shape = (self.size.sizes.frames, self.size.sizes.dim)
+        shape = (self.size.sizes.frames, dim)
         centres = torch.randn(self.labels.max() + 1, *shape) + torch.randn(shape)
         return torch.randn(len(self.labels), *shape).add_(centres[self.labels]).mul_(0.2).half()
+
+    def tables_of(self, name: str) -> dict[str, Embeddings]:
+        return self.both_depths if METHODS[name].both_depths else self.tables
 
     def clips(self, count: int) -> dict[str, Embeddings]:
         video = torch.randint(256, (count, self.size.sizes.frames, 88, 88), dtype=torch.uint8)
@@ -70,7 +77,7 @@ class Bench:
         method.prepare = lambda: prepared  # DeepEMD's cache of base logits is then warm
         count = 100 if self.on_gpu or self.size.name != "paper" else 2
         draw = self.draw(count)
-        total, peak = timed(lambda: logits_of(method, draw, self.tables))
+        total, peak = timed(lambda: logits_of(method, draw, self.tables_of(name)))
         return total / count, peak
 
     @torch.no_grad()
@@ -84,23 +91,24 @@ class Bench:
         return seconds(lambda: plain.head(method, episode))
 
     def time_encoding(self) -> tuple[float, float, float | None]:
-        count = 96 if self.size.name == "paper" and not self.on_gpu else 256
-        clips = self.clips(count)
+        count = 8192 if self.on_gpu else 96 if self.size.name == "paper" else 256
+        clips, batch = self.clips(count), BATCH_CLIPS[DEVICE.type]
         ours, peak = timed(lambda: [list(encoded(self.encoders[s], clips[s])) for s in BOTH])
         eager = {s: plain.PlainEncoder(self.encoders[s]).eval().to(DEVICE) for s in BOTH}
         with torch.no_grad(), mixed_precision(DEVICE):
             theirs = seconds(
                 lambda: [
-                    eager[s](scaled(x.to(DEVICE))) for s in BOTH for x in clips[s].values.split(32)
+                    eager[s](scaled(x.to(DEVICE)))
+                    for s in BOTH
+                    for x in clips[s].values.split(batch)
                 ]
             )
         return ours / count, theirs / count, peak
 
     def task(self, name: str, whole: bool = False) -> MetaTraining:
-        """One epoch is one step."""
-        tables = self.clips(len(self.labels)) if whole else self.tables
+        tables = self.clips(len(self.labels)) if whole else self.tables_of(name)
         train = Part(self.labels[: 16 * self.size.sizes.base], tables)
-        recipe = replace(self.size.settings.meta, episodes=1, validation_episodes=1)
+        recipe = replace(self.size.settings.meta, episodes=self.steps, validation_episodes=1)
         method = self.method(name)
         validation = Part(self.labels, tables)
         task = MetaTraining(method, self.encoders if whole else {}, train, validation, recipe, 0)
@@ -113,15 +121,17 @@ class Bench:
 
     def time_step(self, task: MetaTraining) -> tuple[float, float | None]:
         trainer = Trainer(task, self.size.settings.meta, 0)
-        return timed(lambda: trainer.train(0))
+        epoch, peak = timed(lambda: trainer.train(0))
+        return epoch / self.steps, peak
 
     def time_plain_step(self, whole: bool = False) -> float:
         task = self.task("protocat", whole).to(DEVICE).train()
         eager = torch.nn.ModuleDict({s: plain.PlainEncoder(e) for s, e in task.encoders.items()})
         optimiser = torch.optim.Adam([*task.head.parameters(), *eager.parameters()])
 
+        draw, clips = task.load(0, np.zeros(1, int))  # as if workers had loaded it ahead
+
         def step() -> None:
-            draw, clips = task.load(0, np.zeros(1, int))
             with mixed_precision(DEVICE):
                 values = {s: scaled(x.to(DEVICE)) for s, x in clips.items()}
                 values = {s: eager[s](x) if whole else x for s, x in values.items()}

@@ -13,6 +13,7 @@ from protocat.files import checksum, write_text
 
 SHARDS, RUNS, CACHE = Path("data/shards"), Path("results/runs"), Path("data/cache")
 JOB_FILES = Path(".snakemake/jobs")
+LIGHT_HIDDEN = 128
 
 
 @dataclass(eq=False)
@@ -72,6 +73,16 @@ class Job:
     @property
     def is_cache(self) -> bool:
         return self.home.is_relative_to(CACHE)
+
+    @property
+    def light(self) -> bool:
+        """Only a head on narrow embeddings: sooner done beside others than queued for a GPU."""
+        tables = [job for role, job in self.inputs.items() if role.startswith("clean/")]
+        return bool(tables) and all(
+            table.settings["layer"] != "frontend"
+            and table.inputs["encoder"].settings["encoder"]["hidden"] <= LIGHT_HIDDEN
+            for table in tables
+        )
 
     def write(self) -> None:
         """The step reads this file. Being new, it also makes Snakemake replace old outputs."""

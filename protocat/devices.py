@@ -30,6 +30,11 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast("cuda", torch.bfloat16 if native else torch.float16)
 
 
+def pinned(values: torch.Tensor) -> torch.Tensor:
+    """Where a GPU can fetch them while it works."""
+    return values.pin_memory() if values.is_cpu and torch.cuda.is_available() else values
+
+
 def loaded(
     load: Callable[[Key], Value], keys: Iterable[Key], workers: int | None = None
 ) -> Iterator[Value]:
@@ -39,7 +44,7 @@ def loaded(
     if not workers:
         yield from map(load, keys)
         return
-    with ThreadPoolExecutor(workers) as pool:
+    with ThreadPoolExecutor(workers, initializer=best_device) as pool:
         ahead: deque[Future[Value]] = deque()
         for key in keys:
             ahead.append(pool.submit(load, key))

@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protocat.devices import best_device, loaded, mixed_precision
+from protocat.devices import best_device, loaded, mixed_precision, pinned
 from protocat.encoders import for_inference
 from protocat.inputs import scaled
 from protocat.progress import tracked
+
+BATCH_CLIPS = {"cpu": 32, "cuda": 256}
 
 
 class Rows(Protocol):
@@ -45,12 +47,13 @@ class Embeddings:
         return self
 
 
-def encoded(encoder: nn.Module, source: Rows, batch: int = 32) -> Iterator[Tensor]:
+def encoded(encoder: nn.Module, source: Rows) -> Iterator[Tensor]:
     """Every row of `source` through `encoder`, a batch [clips, frames, dim] at a time."""
     device = best_device()
-    encoder = for_inference(encoder).to(device)
+    encoder, batch = for_inference(encoder).to(device), BATCH_CLIPS[device.type]
     batches = np.split(np.arange(len(source)), range(batch, len(source), batch))
-    for values in tracked(loaded(source.read, batches), len(batches), "encoding"):
+    ahead = loaded(lambda rows: pinned(source.read(rows)), batches)
+    for values in tracked(ahead, len(batches), "encoding"):
         with torch.no_grad(), mixed_precision(device):
             embeddings = encoder(scaled(values.to(device, non_blocking=True)))
         yield embeddings.float()

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from protocat.config import MetaRecipe
-from protocat.devices import best_device, mixed_precision
+from protocat.devices import best_device, mixed_precision, pinned
 from protocat.embedding import Rows, encoded, store
 from protocat.episodes import Draw, Sampler
 from protocat.inputs import scaled
@@ -84,8 +84,8 @@ class MetaTraining(Task):
         draw = Draw(*map(np.stack, zip(*map(self.sampler.episode, rngs), strict=True)))
         rows = np.hstack([draw.support, draw.query])
         augment = np.concatenate([rng.random((rows.shape[1], 3)) for rng in rngs])
-        tables = self.training_part.streams
-        return draw, {name: table.read(rows.ravel(), augment) for name, table in tables.items()}
+        tables = self.training_part.streams.items()
+        return draw, {name: pinned(table.read(rows.ravel(), augment)) for name, table in tables}
 
     def forward(self, batch: tuple[Draw, dict[str, Tensor]]) -> Tensor:
         draw, clips = batch
@@ -99,7 +99,9 @@ class MetaTraining(Task):
             parts = values.unflatten(0, (len(draw), -1)).tensor_split([draw.support.shape[1]], 1)
             support[name], query[name] = (part.flatten(0, 1) for part in parts)
         episodes = as_batch(draw, support, query, self.sampler.role)
-        return self.head.loss(episodes, torch.as_tensor(draw.targets, device=device))
+        return self.head.loss(
+            episodes, torch.from_numpy(draw.targets).to(device, non_blocking=True)
+        )
 
     def validate(self) -> dict[str, float]:
         if self.encoders and self.head.follows_encoder:

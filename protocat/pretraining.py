@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import EpisodeShape, PretrainingRecipe
-from protocat.devices import mixed_precision
+from protocat.devices import mixed_precision, pinned
 from protocat.embedding import Rows, encoded
 from protocat.encoders import Encoder
 from protocat.episodes import PADDING, Sampler
@@ -52,7 +52,7 @@ class Pretraining(Task):
 
     def load(self, epoch: int, items: np.ndarray) -> tuple[Tensor, Tensor]:
         augment = np.random.default_rng([self.seed, epoch, 1]).random((self.items, 3))[items]
-        return self.clips.read(items, augment), torch.from_numpy(self.labels[items])
+        return pinned(self.clips.read(items, augment)), pinned(torch.from_numpy(self.labels[items]))
 
     def forward(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         device = next(self.parameters()).device

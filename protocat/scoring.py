@@ -23,15 +23,16 @@ def as_batch(
     device = next(iter(query.values())).device
     ways = draw.words.shape[1]
     labels = torch.arange(ways, device=device).repeat_interleave(draw.support.shape[1] // ways)
-    replaced = torch.as_tensor(draw.words, device=device) if role == "generalised" else None
+    words = torch.from_numpy(draw.words).to(device, non_blocking=True)
     return {
         stream: Episodes(
             support[stream].unflatten(0, draw.support.shape),
             labels,
             query[stream].unflatten(0, draw.query.shape),
             role,
-            replaced,
+            words if role == "generalised" else None,
             torch.as_tensor(draw.query),
+            ways,
         )
         for stream in query
     }

@@ -219,3 +219,20 @@ def test_init_overwrites_nothing(project):
 def test_a_job_that_may_have_a_gpu_runs_without_one(copy):
     (copy / TABLE).unlink()
     assert rules_run(copy.snakemake(TABLE, "--config", "gpus=1")) == {"publish_table1"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "wanted"),
+    [
+        ([], {"pretrain", "embed"}),
+        (["gpus=1"], {"pretrain", "embed", "metatrain", "evaluate"}),
+        (["trainable=backend"], {"pretrain", "embed", "metatrain", "evaluate"}),
+        (["gpus=0"], set()),
+    ],
+)
+def test_small_heads_do_not_queue_for_the_gpu(project, monkeypatch, settings, wanted):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    output = project.snakemake(
+        TABLE, "--dry-run", "--printshellcmds", "--config", "preset=grid", *settings
+    )
+    assert set(re.findall(r"launch 1 1 (\w+)", output)) == wanted

@@ -65,7 +65,8 @@ def pending(*steps):
 
 def gpus(wildcards):
     """No more ranks than a batch has items, so that the device count never changes the batch."""
-    return min(GPUS, job_of(wildcards).most_ranks)
+    job = job_of(wildcards)
+    return 0 if job.light and settings.gpus is None else min(GPUS, job.most_ranks)
 
 
 def nodes(wildcards):
