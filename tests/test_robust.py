@@ -134,3 +134,16 @@ def test_without_shrinkage_the_whitened_distances_are_those_of_lda(monkeypatch):
     theirs = oracle.decision_function(clips.flatten(1))
     centred = ((x - x.mean(axis=1, keepdims=True)).ravel() for x in (ours, theirs))
     assert np.corrcoef(*centred)[0, 1] > 0.9999
+
+
+def test_a_silenced_stream_that_has_no_other_is_unsure_but_keeps_its_best_guess(world):
+    method, test = fitted(world, ("audio",)), versions(world[2], babble, ("audio",))[0]
+    sampler = Sampler(test.labels, 10, EpisodeShape(5, 1, 5), "test")
+    draw = sampler.draw(5, np.random.default_rng(0))
+    method.streams["audio"].guard.limit.fill_(100)
+    trusted = logits_of(method, draw, test.streams)
+    stream, clips = method.streams["audio"], test.streams["audio"].values
+    stream.guard.limit.copy_(stream.guard.drone(stream.views[0].frames(clips)).min() - 0.3)
+    silenced = logits_of(method, draw, test.streams)
+    assert silenced.softmax(dim=-1).max() < 0.1
+    assert (silenced.argmax(dim=-1) == trusted.argmax(dim=-1)).float().mean() > 0.95

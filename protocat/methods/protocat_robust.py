@@ -28,8 +28,9 @@ SCALE, SHARPNESS = 30.0, 10.0  # of cosines, as logits and as attention
 USUAL_SHARE = 0.985  # of clean validation clips, which lie at least the margin below the limit
 GUARD_MARGIN, GUARD_WIDTH = 0.2, 0.05
 ALONE = 0.5  # the weight of each stream's own loss
+PRIOR = 1.5  # log odds of a new word over a base word, before any evidence
 # What `without` may name.
-PARTS = "front-end whitening emphasis attention restorer gate guard own-losses".split()
+PARTS = "front-end whitening emphasis attention restorer gate guard own-losses prior".split()
 
 
 def moments(left: Tensor, right: Tensor) -> Tensor:
@@ -200,13 +201,14 @@ class Stream(nn.Module):
         heard, restored, signs = zip(*(view.read(clips) for view in self.views), strict=True)
         return list(zip(heard, restored, strict=True)), torch.cat(signs, dim=-1)
 
-    def forward(self, episodes: Episodes) -> Tensor:
+    def forward(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
+        """Evidence [E, Q, classes], and the share of it [E, Q, 1] that the guard has kept."""
         readings, signs = self.read(episodes.query)
         gates = self.gate((signs - self.sign_mean) / self.sign_unit * self.uses["gate"])
         parts = zip(self.views, readings, gates.split(3, dim=-1), strict=True)
         logits = SCALE * mean([view(episodes, *reading, gate) for view, reading, gate in parts])
-        kept = self.guard(self.views[0].frames(episodes.query)) if self.uses["guard"] else 1
-        return kept * logits
+        kept = self.guard(self.views[0].frames(episodes.query)) ** int(self.uses["guard"])
+        return kept * logits, kept
 
 
 class ProtoCATRobust(Method):
@@ -224,22 +226,29 @@ class ProtoCATRobust(Method):
         self.streams: Mapping[str, Stream] = nn.ModuleDict(  # type: ignore[assignment]
             {name: Stream(sizes, sizes.fronts.get(name, 0), self.uses) for name in streams}
         )
+        self.base, self.prior = sizes.base, nn.Buffer(torch.zeros(()))
         self.log_alone = nn.Parameter(torch.zeros(len(streams)))  # of scales for the own losses
 
     def start(self, training: Mapping[str, TrainingSet]) -> None:
+        self.prior.fill_(PRIOR * self.uses["prior"])
         for name, stream in self.streams.items():
             stream.to(training[name].means.device).fit(training[name])
 
-    def by_stream(self, batch: Batch) -> Tensor:
-        logits = [stream(batch[name]) for name, stream in self.streams.items()]
-        return torch.stack(logits) / self.temperature
+    def evidence_and_prior(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """[streams, E, Q, classes] and [E, Q, classes]. Two streams must count the prior once."""
+        heard = [stream(batch[name]) for name, stream in self.streams.items()]
+        evidence, kept = map(torch.stack, zip(*heard, strict=True))
+        is_new = torch.arange(evidence.shape[-1], device=evidence.device) >= self.base
+        return evidence, self.prior * is_new * kept.amax(dim=0)
 
     def logits(self, batch: Batch, prepared: None) -> Tensor:
-        return self.by_stream(batch).sum(dim=0)
+        evidence, prior = self.evidence_and_prior(batch)
+        return (evidence.sum(dim=0) + prior) / self.temperature
 
     def loss(self, batch: Batch, targets: Tensor) -> Tensor:
         """Each stream must also stand alone, for when the other fails."""
-        logits = self.by_stream(batch)
-        scaled = logits * self.log_alone.exp().view(-1, 1, 1, 1)
+        evidence, prior = self.evidence_and_prior(batch)
+        scaled = (evidence + prior) * self.log_alone.exp().view(-1, 1, 1, 1)
         alone = sum(cross_entropy(own, targets) for own in scaled) * self.uses["own-losses"]
-        return cross_entropy(logits.sum(dim=0), targets) + ALONE * (len(logits) > 1) * alone
+        together = cross_entropy((evidence.sum(dim=0) + prior) / self.temperature, targets)
+        return together + ALONE * (len(evidence) > 1) * alone
