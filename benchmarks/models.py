@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from benchmarks import plain
 from benchmarks.measure import Row, Size, seconds, timed
@@ -33,20 +32,24 @@ class Bench:
         self.size, sizes = size, size.sizes
         self.on_gpu = DEVICE.type == "cuda"
         self.labels = np.repeat(np.arange(sizes.base + 5), 16)
-        self.tables, self.both_depths = (
-            {s: Embeddings(self.embeddings(sizes.dim + fronts[s])).near(DEVICE) for s in BOTH}
-            for fronts in (dict.fromkeys(BOTH, 0), sizes.fronts)
-        )
+        self.tables = {s: self.embeddings(sizes.dim) for s in BOTH}
         self.steps = 40 if self.on_gpu else 1  # in an epoch; a GPU's batches are loaded ahead
         self.shape = EpisodeShape(5, 1, size.settings.queries)
         self.encoders = {s: Encoder(s, size.settings.encoder(s), sizes.frames) for s in BOTH}
         self.episode = cache(self.time_episode)
 
-    def embeddings(self, dim: int) -> Tensor:
+    def embeddings(self, dim: int) -> Embeddings:
         """Words as clusters, since iterative solvers take longer on those than on noise."""
         shape = (self.size.sizes.frames, dim)
         centres = torch.randn(self.labels.max() + 1, *shape) + torch.randn(shape)
-        return torch.randn(len(self.labels), *shape).add_(centres[self.labels]).mul_(0.2).half()
+        values = torch.randn(len(self.labels), *shape).add_(centres[self.labels]).mul_(0.2)
+        return Embeddings(values.half()).near(DEVICE)
+
+    @cached_property
+    def both_depths(self) -> dict[str, Embeddings]:
+        """Made on demand, so that they do not count towards other methods' peak memory."""
+        sizes = self.size.sizes
+        return {s: self.embeddings(sizes.fronts[s] + sizes.dim) for s in BOTH}
 
     def tables_of(self, name: str) -> dict[str, Embeddings]:
         return self.both_depths if METHODS[name].both_depths else self.tables
@@ -76,8 +79,8 @@ class Bench:
             prepared = method.prepare()
         method.prepare = lambda: prepared  # DeepEMD's cache of base logits is then warm
         count = 100 if self.on_gpu or self.size.name != "paper" else 2
-        draw = self.draw(count)
-        total, peak = timed(lambda: logits_of(method, draw, self.tables_of(name)))
+        draw, tables = self.draw(count), self.tables_of(name)
+        total, peak = timed(lambda: logits_of(method, draw, tables))
         return total / count, peak
 
     @torch.no_grad()

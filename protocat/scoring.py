@@ -23,14 +23,16 @@ def as_batch(
     device = next(iter(query.values())).device
     ways = draw.words.shape[1]
     labels = torch.arange(ways, device=device).repeat_interleave(draw.support.shape[1] // ways)
-    words = torch.from_numpy(draw.words).to(device, non_blocking=True)
+    replaced = None
+    if role == "generalised":
+        replaced = torch.from_numpy(draw.words).to(device, non_blocking=True)
     return {
         stream: Episodes(
             support[stream].unflatten(0, draw.support.shape),
             labels,
             query[stream].unflatten(0, draw.query.shape),
             role,
-            words if role == "generalised" else None,
+            replaced,
             torch.as_tensor(draw.query),
             ways,
         )

@@ -241,14 +241,16 @@ class ProtoCATRobust(Method):
         is_new = torch.arange(evidence.shape[-1], device=evidence.device) >= self.base
         return evidence, self.prior * is_new * kept.amax(dim=0)
 
-    def logits(self, batch: Batch, prepared: None) -> Tensor:
-        evidence, prior = self.evidence_and_prior(batch)
+    def fused(self, evidence: Tensor, prior: Tensor) -> Tensor:
         return (evidence.sum(dim=0) + prior) / self.temperature
+
+    def logits(self, batch: Batch, prepared: None) -> Tensor:
+        return self.fused(*self.evidence_and_prior(batch))
 
     def loss(self, batch: Batch, targets: Tensor) -> Tensor:
         """Each stream must also stand alone, for when the other fails."""
         evidence, prior = self.evidence_and_prior(batch)
         scaled = (evidence + prior) * self.log_alone.exp().view(-1, 1, 1, 1)
         alone = sum(cross_entropy(own, targets) for own in scaled) * self.uses["own-losses"]
-        together = cross_entropy((evidence.sum(dim=0) + prior) / self.temperature, targets)
+        together = cross_entropy(self.fused(evidence, prior), targets)
         return together + ALONE * (len(evidence) > 1) * alone
