@@ -14,7 +14,7 @@ from pipeline_steps import corpora
 from pipeline_steps.corpora import grid, synthetic
 from pipeline_steps.shard_reader import ShardClips
 from pipeline_steps.shards import prepare, prepared, write_shard
-from protocat.inputs import scaled
+from protocat.data.inputs import scaled
 from protocat.media import decode
 
 CLIPS = 64

@@ -18,12 +18,12 @@ from pipeline_steps.features import Features
 from pipeline_steps.plan import Plan
 from pipeline_steps.settings import load
 from pipeline_steps.step import Result
-from protocat.episodes import Draw
+from protocat.data.episodes import Draw
+from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.media import decode
 from protocat.media.conform import executable
 from protocat.media.recording import Recording
 from protocat.recognition import Recogniser
-from protocat.scoring import logits_of, outcome_of
 
 QUERIES, SPOTTED_SENTENCES, NEAR_SECONDS = 30, 60, 0.25
 Said = tuple[Path, float, str]  # a recording, a time and the word there

@@ -10,17 +10,17 @@ import torch
 from benchmarks import plain
 from benchmarks.measure import Row, Size, seconds, timed
 from protocat.config import EpisodeShape
+from protocat.data.embedding import BATCH_CLIPS, Embeddings, encoded
+from protocat.data.episodes import Sampler
+from protocat.data.inputs import scaled
 from protocat.devices import best_device, mixed_precision
-from protocat.embedding import BATCH_CLIPS, Embeddings, encoded
 from protocat.encoders import Encoder
-from protocat.episodes import Sampler
-from protocat.inputs import scaled
-from protocat.metatraining import MetaTraining, Part
+from protocat.evaluation.scoring import as_batch, logits_of
 from protocat.methods import METHODS
 from protocat.methods.base import Method, cross_entropy
 from protocat.methods.build import build
-from protocat.scoring import as_batch, logits_of
 from protocat.training import Trainer
+from protocat.training.metatraining import MetaTraining, Part
 
 BOTH = ("audio", "video")
 EPISODES = 10_000

@@ -14,12 +14,12 @@ from pipeline_steps.settings import load
 from pipeline_steps.shard_reader import clips_under
 from pipeline_steps.step import Result
 from protocat.config import EpisodeShape, MetaRecipe
-from protocat.embedding import Embeddings, encoded
+from protocat.data.embedding import Embeddings, encoded
 from protocat.encoders.depths import BothDepths
+from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.methods.protocat_robust import PARTS, ProtoCATRobust
-from protocat.noisy_fitting import NoisyFitting
-from protocat.scoring import logits_of, outcome_of
 from protocat.training import Trainer
+from protocat.training.noisy_fitting import NoisyFitting
 
 BOTH = "audio-visual"
 SHOWN = ("clean", "babble0", "babble-5", "covered-mouth", "late-audio")

@@ -6,11 +6,11 @@ import torch
 from pipeline_steps.features import Features
 from pipeline_steps.step import Step, run
 from protocat.config import EpisodeShape
+from protocat.data.episodes import Sampler
+from protocat.data.inputs import scaled
 from protocat.devices import best_device
-from protocat.episodes import Sampler
-from protocat.inputs import scaled
+from protocat.evaluation.scoring import as_batch
 from protocat.methods.protocat import ProtoCAT
-from protocat.scoring import as_batch
 
 
 @torch.no_grad()

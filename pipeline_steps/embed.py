@@ -4,7 +4,7 @@ from pipeline_steps.corpus import Corpus
 from pipeline_steps.learning import pretrained
 from pipeline_steps.shard_reader import clips_under
 from pipeline_steps.step import Step, run
-from protocat.embedding import store
+from protocat.data.embedding import store
 from protocat.encoders.depths import BothDepths
 
 

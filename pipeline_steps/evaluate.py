@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 from pipeline_steps.features import Features
 from pipeline_steps.step import Step, run
 from protocat.config import CONDITIONS, STREAMS, EpisodeShape
-from protocat.embedding import Rows
-from protocat.episodes import Draw, Sampler
-from protocat.evaluation import confusions, fit_bias, per_episode
-from protocat.metatraining import embedded
-from protocat.scoring import Outcome, logits_of, outcome_of
+from protocat.data.embedding import Rows
+from protocat.data.episodes import Draw, Sampler
+from protocat.evaluation.metrics import confusions, fit_bias, per_episode
+from protocat.evaluation.scoring import Outcome, logits_of, outcome_of
+from protocat.training.metatraining import embedded
 
 
 def draw_episodes(features: Features, part: str, shape: EpisodeShape, count: int) -> Draw:

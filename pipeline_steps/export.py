@@ -11,11 +11,11 @@ from pipeline_steps.evaluate import draw_episodes
 from pipeline_steps.features import Features
 from pipeline_steps.step import Step, run
 from protocat.config import STREAMS, EpisodeShape
+from protocat.evaluation.scoring import logits_of
 from protocat.files import checksum
-from protocat.metatraining import embedded
 from protocat.recognition.bundle import CARD, FORMAT
 from protocat.recognition.calibration import calibrate
-from protocat.scoring import logits_of
+from protocat.training.metatraining import embedded
 from protocat.weights import save_weights
 
 # In the authors' LRW-1000 clips the sound starts at its word, not with the picture.

@@ -12,12 +12,12 @@ from pipeline_steps.learning import ENCODER, pretrained
 from pipeline_steps.shard_reader import clips_under
 from pipeline_steps.step import Result
 from protocat.config import CONDITIONS, STREAMS, EncoderConfig
+from protocat.data.embedding import Embeddings, Rows
 from protocat.devices import best_device
-from protocat.embedding import Embeddings, Rows
 from protocat.encoders import Encoder
-from protocat.metatraining import Part
 from protocat.methods.base import Method, Sizes
 from protocat.methods.build import build
+from protocat.training.metatraining import Part
 from protocat.weights import load_weights
 
 

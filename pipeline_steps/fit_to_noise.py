@@ -6,7 +6,7 @@ from pipeline_steps.features import Features
 from pipeline_steps.learning import fit
 from pipeline_steps.step import Step, run
 from protocat.config import STREAMS, MetaRecipe
-from protocat.noisy_fitting import NoisyFitting
+from protocat.training.noisy_fitting import NoisyFitting
 from protocat.weights import save_weights
 
 

@@ -7,9 +7,9 @@ from torch import nn
 from pipeline_steps.features import Features
 from pipeline_steps.learning import ENCODER
 from pipeline_steps.step import Step, run
+from protocat.author_checkpoints import Checkpoint
 from protocat.config import EncoderConfig
 from protocat.encoders import Encoder
-from protocat.published import Checkpoint
 from protocat.weights import save_weights
 
 

@@ -9,9 +9,9 @@ from pipeline_steps.features import Features
 from pipeline_steps.learning import fit, ranks
 from pipeline_steps.step import Step, run
 from protocat.config import MetaRecipe
-from protocat.metatraining import MetaTraining
 from protocat.training import Curves
-from protocat.tuning import Choice, tune
+from protocat.training.metatraining import MetaTraining
+from protocat.training.tuning import Choice, tune
 from protocat.weights import save_weights
 
 TRIAL_SHARE = 4  # a trial has a quarter of the epochs

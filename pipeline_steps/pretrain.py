@@ -12,7 +12,7 @@ from protocat.config import EncoderConfig, PretrainingRecipe
 from protocat.encoders import Encoder
 from protocat.errors import InputError
 from protocat.files import checksum
-from protocat.pretraining import Pretraining
+from protocat.training.pretraining import Pretraining
 from protocat.weights import load_weights, save_weights
 
 

@@ -4,9 +4,9 @@ import numpy as np
 from torch import Tensor
 
 from pipeline_steps.corpus import Corpus
-from protocat.conditions import Corrupted
-from protocat.embedding import Rows
-from protocat.inputs import batch
+from protocat.data.conditions import Corrupted
+from protocat.data.embedding import Rows
+from protocat.data.inputs import batch
 from protocat.media.clip import from_jpeg, from_wav
 
 FORMATS = {"video": ("jpg", from_jpeg), "audio": ("wav", from_wav)}

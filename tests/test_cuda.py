@@ -7,19 +7,19 @@ import pytest
 import torch
 
 from protocat.config import EncoderConfig, EpisodeShape, MetaRecipe
+from protocat.data.embedding import Embeddings, encoded
+from protocat.data.episodes import Sampler
+from protocat.data.inputs import scaled
 from protocat.devices import best_device
-from protocat.embedding import Embeddings, encoded
 from protocat.encoders import Encoder
 from protocat.encoders.depths import BothDepths
-from protocat.episodes import Sampler
-from protocat.inputs import scaled
-from protocat.metatraining import MetaTraining, Part
+from protocat.evaluation.scoring import logits_of
 from protocat.methods import METHODS
 from protocat.methods.base import Sizes
 from protocat.methods.build import build
-from protocat.noisy_fitting import NoisyFitting
-from protocat.scoring import logits_of
 from protocat.training import Trainer
+from protocat.training.metatraining import MetaTraining, Part
+from protocat.training.noisy_fitting import NoisyFitting
 from tests.episodes import BOTH
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

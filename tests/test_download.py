@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from pipeline_steps.download import download
+from pipeline_steps.corpora.download import download
 from protocat.errors import InputError
 from tests.servers import serving
 

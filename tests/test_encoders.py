@@ -7,9 +7,9 @@ import torch
 from torch.testing import assert_close
 
 from protocat.config import EncoderConfig
+from protocat.data.inputs import batch, scaled
 from protocat.encoders import Encoder, for_inference
 from protocat.encoders.backends import BACKENDS
-from protocat.inputs import batch, scaled
 
 
 def size(build):
@@ -87,9 +87,8 @@ def test_evaluation_takes_the_centre_and_training_every_offset_and_mirror():
 
 
 def test_models_training_and_evaluation_import_on_a_bare_node():
-    modules = "pretraining, metatraining, evaluation, published"
+    modules = "protocat.training.metatraining, protocat.training.pretraining"
+    modules += ", protocat.evaluation.metrics, protocat.author_checkpoints"
     absent = ["snakemake", "dvc", "av", "webdataset", "cv2", "pydantic", "pipeline_steps"]
-    code = (
-        f"import sys; sys.modules.update(dict.fromkeys({absent})); from protocat import {modules}"
-    )
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pipeline_steps.reporting.scores import Score, differences, interval, spread
-from protocat.conditions import Corrupted, mixed
 from protocat.config import EpisodeShape
-from protocat.embedding import Embeddings
-from protocat.episodes import PADDING, Draw, Sampler
-from protocat.evaluation import confusions, fit_bias
-from protocat.scoring import outcome_of
-from protocat.tuning import Choice, tune
+from protocat.data.conditions import Corrupted, mixed
+from protocat.data.embedding import Embeddings
+from protocat.data.episodes import PADDING, Draw, Sampler
+from protocat.evaluation.metrics import confusions, fit_bias
+from protocat.evaluation.scoring import outcome_of
+from protocat.training.tuning import Choice, tune
 
 
 @given(

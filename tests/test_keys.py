@@ -46,7 +46,7 @@ def test_editing_a_method_reruns_it_alone(checkout, method):
 
 
 def test_editing_the_evaluator_reruns_every_evaluation_and_no_training(checkout):
-    assert remade_after_editing(checkout, "protocat/evaluation.py") == {
+    assert remade_after_editing(checkout, "protocat/evaluation/metrics.py") == {
         ("evaluate", name) for name in METHODS
     }
 

@@ -8,10 +8,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from protocat import scoring
 from protocat.config import STREAMS, EpisodeShape
-from protocat.embedding import Embeddings
-from protocat.episodes import Sampler
+from protocat.data.embedding import Embeddings
+from protocat.data.episodes import Sampler
+from protocat.evaluation import scoring
 from protocat.methods import METHODS
 from tests.episodes import BOTH, SIZES, batch, method
 

@@ -6,13 +6,13 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from protocat.author_checkpoints import Checkpoint
 from protocat.config import EncoderConfig
 from protocat.encoders import Encoder, for_inference
 from protocat.errors import InputError
 from protocat.methods import METHODS
 from protocat.methods.base import Episodes, Sizes
 from protocat.methods.build import build
-from protocat.published import Checkpoint
 from tests.episodes import BOTH, SIZES, batch, method
 
 RELEASED = {"protocat": "protocat-released", "protocat_plus": "protocat-plus-released"}

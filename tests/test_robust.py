@@ -6,15 +6,15 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from protocat.config import EpisodeShape, MetaRecipe
-from protocat.embedding import Embeddings
-from protocat.episodes import Sampler
-from protocat.metatraining import Part
+from protocat.data.embedding import Embeddings
+from protocat.data.episodes import Sampler
+from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.methods import protocat_robust
 from protocat.methods.base import Sizes, TrainingSet
 from protocat.methods.protocat_robust import ProtoCATRobust, View
-from protocat.noisy_fitting import NoisyFitting
-from protocat.scoring import logits_of, outcome_of
 from protocat.training import Trainer
+from protocat.training.metatraining import Part
+from protocat.training.noisy_fitting import NoisyFitting
 from tests.episodes import BOTH
 
 SIZES = Sizes(base=10, frames=7, dim=12)

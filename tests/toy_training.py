@@ -12,11 +12,11 @@ import numpy as np
 import torch
 
 from pipeline_steps.learning import ranks
-from protocat import training
 from protocat.config import EncoderConfig, PretrainingRecipe
-from protocat.embedding import Embeddings
+from protocat.data.embedding import Embeddings
 from protocat.encoders import Encoder
-from protocat.pretraining import Pretraining
+from protocat.training import trainer
+from protocat.training.pretraining import Pretraining
 
 
 class Toy(Pretraining):
@@ -47,10 +47,10 @@ def recipe(epochs, micro_batch=2):
 
 if __name__ == "__main__":
     folder, settings = Path(sys.argv[1]), recipe(int(sys.argv[2]))
-    training.CHECKPOINT_SECONDS = 0
+    trainer.CHECKPOINT_SECONDS = 0
     task = Toy(settings, "frozen" in sys.argv, 14 if "die" in sys.argv else None)
     with ranks():
-        curves = training.Trainer(task, settings, 0).fit(
+        curves = trainer.Trainer(task, settings, 0).fit(
             folder / "checkpoint.pt", folder / "curves.csv"
         )
     torch.save(

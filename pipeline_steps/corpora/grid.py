@@ -55,7 +55,7 @@ def fingerprint(raw: Path, settings: Options) -> str | None:
 def acquire(raw: Path, settings: Options, threads: int) -> None:
     import requests
 
-    from pipeline_steps.download import TIMEOUT_SECONDS, download
+    from pipeline_steps.corpora.download import TIMEOUT_SECONDS, download
 
     missing = [f"s{speaker}" for speaker in settings["speakers"] if not videos(raw, speaker)]
     missing = ["alignments"] * (not (raw / "alignments").is_dir()) + missing

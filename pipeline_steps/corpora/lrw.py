@@ -66,7 +66,7 @@ def acquire(raw: Path, settings: Options, threads: int) -> None:
     from requests.auth import HTTPBasicAuth
     from requests.utils import get_netrc_auth
 
-    from pipeline_steps.download import download
+    from pipeline_steps.corpora.download import download
 
     if fingerprint(raw, settings):
         return

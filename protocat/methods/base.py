@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import EncoderConfig
-from protocat.episodes import PADDING, Role
+from protocat.data.episodes import PADDING, Role
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from protocat.config import STREAMS, EncoderConfig
+from protocat.data.inputs import batch, scaled
 from protocat.devices import best_device
 from protocat.encoders import Encoder, for_inference
 from protocat.encoders.depths import BothDepths
 from protocat.errors import InputError
 from protocat.files import checksum
-from protocat.inputs import batch, scaled
 from protocat.media.clip import Clip, cut, first_frame
 from protocat.methods import METHODS
 from protocat.methods.base import Episodes, Sizes

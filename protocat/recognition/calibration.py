@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from protocat.config import EpisodeShape
-from protocat.episodes import PADDING, Draw
-from protocat.evaluation import fit_bias
-from protocat.scoring import outcome_of
+from protocat.data.episodes import PADDING, Draw
+from protocat.evaluation.metrics import fit_bias
+from protocat.evaluation.scoring import outcome_of
 
 SHOTS = (1, 2, 3, 5)
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from protocat.data.inputs import scaled
 from protocat.devices import best_device, loaded, mixed_precision, pinned
 from protocat.encoders import for_inference
-from protocat.inputs import scaled
 from protocat.progress import tracked
 
 BATCH_CLIPS = {"cpu": 32, "cuda": 256}

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from protocat.config import CONDITIONS, SAMPLE_RATE
-from protocat.embedding import Rows
+from protocat.data.embedding import Rows
 
 TALKERS = 6
 LATE_SAMPLES = round(0.12 * SAMPLE_RATE)

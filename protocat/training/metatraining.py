@@ -12,13 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from protocat.config import MetaRecipe
+from protocat.data.embedding import Rows, encoded, store
+from protocat.data.episodes import Draw, Sampler
+from protocat.data.inputs import scaled
 from protocat.devices import best_device, mixed_precision, pinned
-from protocat.embedding import Rows, encoded, store
-from protocat.episodes import Draw, Sampler
-from protocat.inputs import scaled
+from protocat.evaluation.scoring import as_batch, logits_of, outcome_of
 from protocat.methods.base import Method, TrainingSet
-from protocat.scoring import as_batch, logits_of, outcome_of
-from protocat.training import Task
+from protocat.training.trainer import Task
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from protocat.embedding import Rows
-from protocat.episodes import PADDING, Draw, Role
+from protocat.data.embedding import Rows
+from protocat.data.episodes import PADDING, Draw, Role
 from protocat.methods.base import Batch, Episodes, Method
 from protocat.progress import tracked
 

@@ -6,12 +6,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import EpisodeShape, PretrainingRecipe
+from protocat.data.embedding import Rows, encoded
+from protocat.data.episodes import PADDING, Sampler
+from protocat.data.inputs import scaled
 from protocat.devices import mixed_precision, pinned
-from protocat.embedding import Rows, encoded
 from protocat.encoders import Encoder
-from protocat.episodes import PADDING, Sampler
-from protocat.inputs import scaled
-from protocat.training import Task
+from protocat.training.trainer import Task
 
 VALIDATION_CLIPS = 2000
 VALIDATION_EPISODES = 100

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from protocat.episodes import PADDING
-from protocat.scoring import Outcome
+from protocat.data.episodes import PADDING
+from protocat.evaluation.scoring import Outcome
 
 
 def fit_bias(validation: Outcome) -> float:

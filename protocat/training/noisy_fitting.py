@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 
 from protocat.config import MetaRecipe
-from protocat.embedding import encoded
-from protocat.episodes import Draw, Sampler
-from protocat.metatraining import MetaTraining, Part
+from protocat.data.embedding import encoded
+from protocat.data.episodes import Draw, Sampler
 from protocat.methods.base import Method, TrainingSet
+from protocat.training.metatraining import MetaTraining, Part
 
 SHOTS = (1, 1, 1, 2, 3, 5)
 CLEAN_SHARE = 0.75
