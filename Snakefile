@@ -6,29 +6,5 @@ import sys
 sys.path.insert(0, workflow.basedir)
 from pipeline_steps import PROJECT
 
-RULES = PROJECT / "workflow" / "rules"
 
-
-include: RULES / "common.smk"
-include: RULES / "prepare.smk"
-include: RULES / "train.smk"
-include: RULES / "evaluate.smk"
-include: RULES / "publish.smk"
-
-
-rule all:
-    """Every table, figure, report and model."""
-    default_target: True
-    input:
-        outputs_of(plan.outputs.values()),
-
-
-rule shards:
-    input:
-        outputs_of(plan.shards),
-
-
-rule runs:
-    """Everything behind Table 1."""
-    input:
-        outputs_of(plan.runs),
+include: PROJECT / "workflow" / "main.smk"

@@ -1,38 +1,46 @@
-# Snakemake owns the graph and decides what is out of date. DVC versions and shares the results.
+# Snakemake owns the graph and the results. DVC versions and shares links to the current ones, which
+# lie in data/dvc/, so nothing that DVC does can delete a run.
 # PROTOCAT_CORES and SNAKEMAKE_PROFILE, in the environment, say where the jobs run.
 stages:
-  shards:
-    cmd: snakemake --cores \${PROTOCAT_CORES:-all} shards
+  raw:
+    desc: Check the raw data, and work out the keys that the settings and the code give.
+    cmd: protocat plan-stages
     always_changed: true
     params:
       - params.yaml:
     outs:
-      - data/shards/demo: {persist: true}
-      - data/shards/grid: {persist: true}
-      - data/shards/folder: {persist: true}
-      # Licensed, so kept out of the cache and of every remote: see docs/lab.md.
-      - data/shards/lrw: {persist: true, cache: false}
-      - data/shards/lrw1000: {persist: true, cache: false}
-  runs:
-    cmd: snakemake --cores \${PROTOCAT_CORES:-all} runs
-    always_changed: true
+      - data/keys: {persist: true, cache: false}
+  shards:
+    cmd:
+      - snakemake --cores \${PROTOCAT_CORES:-all} shards
+      - protocat offer shards
     deps:
-      - data/shards
+      - data/keys/shards.json
     outs:
-      - results/runs/demo: {persist: true}
-      - results/runs/grid: {persist: true}
-      - results/runs/folder: {persist: true}
-      - results/runs/lrw: {persist: true, cache: false}
-      - results/runs/lrw1000: {persist: true, cache: false}
+      - data/dvc/shards: {persist: true}
+  runs:
+    cmd:
+      - snakemake --cores \${PROTOCAT_CORES:-all} runs
+      - protocat offer runs
+    deps:
+      - data/keys/runs.json
+      - data/dvc/shards
+    outs:
+      - data/dvc/runs: {persist: true}
   table:
     cmd: snakemake --cores \${PROTOCAT_CORES:-all} results/table1.csv
-    always_changed: true
     deps:
-      - results/runs
+      - data/keys/table.json
+      - data/dvc/runs
     outs:
       - results/table1.csv: {persist: true, cache: false}
+      - results/table1.md: {persist: true, cache: false}
+      - results/table1.tex: {persist: true, cache: false}
+      - results/spread.csv: {persist: true, cache: false}
+      - results/differences.csv: {persist: true, cache: false}
       - results/metrics.json: {persist: true, cache: false}
       - results/curves.csv: {persist: true, cache: false}
+      - results/manifests/table1: {persist: true, cache: false}
 
 metrics:
   - results/metrics.json

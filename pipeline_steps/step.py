@@ -10,48 +10,30 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
-from pipeline_steps import keys, manifest
-from pipeline_steps.manifest import REPAIR, Manifest
+from pipeline_steps.graph import keys
 from pipeline_steps.memory import keep_freed_memory
+from pipeline_steps.specs import SPECS
+from pipeline_steps.store.hashing import digest
+from pipeline_steps.store.manifest import BrokenError, Result, SomeSpec, write_manifest
+from pipeline_steps.store.places import DVC_OUTPUTS, RECEIPTS, RUNS, WORK
 from protocat.errors import InputError
-from protocat.files import checksum, flush, write_text
+from protocat.files import checksum, flush
 
 LIBRARIES = ("torch", "torchaudio", "numpy", "av", "opencv-python-headless")
-WORK = Path("data/cache/work")
 
 
-class Result:
-    """An input. Each file is checked against the manifest before its path is given out."""
-
-    def __init__(self, folder: Path) -> None:
-        self.manifest = Manifest.read(folder)
-        self.name: str = self.manifest.content["name"]
-        self.settings: dict[str, Any] = self.manifest.content["settings"]
-        self.files: list[str] = list(self.manifest.content["files"])
-        self.checked: set[str] = set()
-
-    def file(self, name: str) -> Path:
-        if name not in self.checked and (damage := self.manifest.damage(name)):
-            raise InputError(f"{damage}. {REPAIR}")
-        self.checked.add(name)
-        return self.manifest.folder / name
-
-    def json(self, name: str) -> Any:
-        return json.loads(self.file(name).read_bytes())
-
-
-class Step:
+class Step(Generic[SomeSpec]):
     def __init__(self, job: dict[str, Any], threads: int) -> None:
         self.job, self.threads = job, threads
-        self.settings: dict[str, Any] = job["settings"]
-        self.local: dict[str, Any] = job["local"]  # paths and such, which are in no key
-        self.inputs = {name: Result(Path(folder)) for name, folder in job["inputs"].items()}
+        self.spec: SomeSpec = SPECS[job["step"]].parse(job["settings"])  # type: ignore[assignment]
+        self.inputs = {role: Result(Path(folder)) for role, folder in job["inputs"].items()}
         self.folder = Path(job["folder"])
-        self.work = WORK / self.folder.name  # survives a failure, for resuming
+        self.work = WORK / Path(job["name"]).name  # survives a failure, for resuming
         self.out = self.folder.with_name(f"{self.folder.name}.partial")
         self.facts: dict[str, Any] = {}  # for the manifest
         self.counts: dict[str, int] = {}  # of the samples in a file
@@ -64,65 +46,70 @@ class Step:
         text = json.dumps(content, indent=1, ensure_ascii=False)
         (self.out / name).write_text(text + "\n", encoding="utf-8")
 
-    def lineage(self) -> dict[str, str]:
+    def lineage(self) -> dict[str, str | None]:
         """The build of every shard set and run behind this one."""
-        manifests = [result.manifest for result in self.inputs.values()]
-        builds = {m.content["name"]: m.build for m in manifests if m.content["kept"]}
-        for source in manifests:
+        sources = [result.manifest for role, result in self.inputs.items() if role != "check"]
+        builds: dict[str, str | None] = {m.name: m.build for m in sources if m.content["kept"]}
+        for source in sources:
             if stale := source.staleness(builds):
-                raise InputError(f"{stale}. {REPAIR}")
-            builds |= source.content["lineage"]
+                raise BrokenError(stale)
+            builds |= source.lineage
         return dict(sorted(builds.items()))
 
     def begin(self) -> None:
-        if self.job["code"] != keys.code(*self.job["code"]):
+        if keys.changed(self.job["code"]):
             raise InputError("the code changed while the pipeline was running: run it again")
         self.facts["lineage"] = self.lineage()
         shutil.rmtree(self.out, ignore_errors=True)
         self.out.mkdir(parents=True)
         # A checkpoint made from other inputs must not be resumed.
-        marker = self.work / keys.digest(self.facts["lineage"])
+        marker = self.work / digest(self.facts["lineage"])
         if not marker.exists():
             shutil.rmtree(self.work, ignore_errors=True)
         marker.mkdir(parents=True, exist_ok=True)
 
-    def finish(self) -> None:
+    def files(self) -> dict[str, dict[str, Any]]:
         files = {}
         for path in sorted(path for path in self.out.rglob("*") if path.is_file()):
             flush(path)
             name = path.relative_to(self.out).as_posix()
-            files[name] = manifest.describe(path)
+            files[name] = {"size": path.stat().st_size, "sha256": checksum(path)}
             if name in self.counts:
                 files[name]["count"] = self.counts[name]
-        content = {name: self.job[name] for name in ("name", "step", "kept", "settings", "code")}
-        content |= {"inputs": {role: result.name for role, result in self.inputs.items()}}
-        content |= self.facts | (provenance() if self.job["code"] else {}) | {"files": files}
-        if self.job["publishes"]:
-            content["published"] = self.publish(list(files))
-            content["files"] = {}
-        write_text(self.out / manifest.NAME, manifest.sealed(content))
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.out.replace(self.folder)
+        return files
+
+    def finish(self) -> None:
+        content = {
+            "name": self.job["name"],
+            "step": self.job["step"],
+            "kept": self.spec.home in DVC_OUTPUTS,
+            "settings": self.spec.keyed(),
+            "code": self.job["code"],
+            "inputs": self.job["keyed_inputs"],
+            **self.facts,
+            "files": self.files(),
+        }
+        if self.spec.home == RECEIPTS:
+            from pipeline_steps.store.published import publish
+
+            publish(self.out, self.folder, content | {"experiment": self.job["experiment"]})
+        else:
+            write_manifest(self.out, content | provenance(is_run=self.spec.home == RUNS))
+            shutil.rmtree(self.folder, ignore_errors=True)
+            self.out.replace(self.folder)
         shutil.rmtree(self.work, ignore_errors=True)
 
-    def publish(self, names: list[str]) -> dict[str, str]:
-        """Move the files to their fixed names under results/."""
-        published = {}
-        for name in names:
-            target = Path("results", name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.unlink(missing_ok=True)  # it may be a link into DVC's cache
-            shutil.move(self.out / name, target)
-            published[target.as_posix()] = checksum(target)
-        return published
 
-
-def provenance() -> dict[str, Any]:
-    commit = None
-    if shutil.which("git"):
+def provenance(is_run: bool) -> dict[str, Any]:
+    """Only a run has a date and a commit, so that equal shard sets are equal byte for byte."""
+    facts: dict[str, Any] = {"versions": {name: version(name) for name in LIBRARIES}}
+    if is_run:
+        facts |= {"finished": datetime.now(UTC).isoformat(timespec="seconds"), "commit": None}
+    if is_run and shutil.which("git"):
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-        commit = subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
-    return {"commit": commit, "versions": {name: version(name) for name in LIBRARIES}}
+        described = subprocess.run(command, capture_output=True, text=True)
+        facts["commit"] = described.stdout.strip() or None
+    return facts
 
 
 def run(work: Callable[[Step], None]) -> None:
@@ -137,7 +124,7 @@ def run(work: Callable[[Step], None]) -> None:
     logging.basicConfig(format=f"{Path(job['folder']).name}: %(message)s")
     logging.getLogger("protocat").setLevel(logging.INFO if leads else logging.ERROR)
     try:
-        step = Step(job, int(sys.argv[2]))
+        step: Step = Step(job, int(sys.argv[2]))
         if not leads:  # other ranks compute, and what they write is dropped
             with tempfile.TemporaryDirectory() as nowhere:
                 step.out = Path(nowhere)

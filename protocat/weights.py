@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from safetensors.torch import load_file, save
-from torch import nn
+from torch import Tensor, nn
+
+Weights = dict[str, Tensor]
 
 
 def save_weights(module: nn.Module, path: Path) -> None:
@@ -11,9 +13,10 @@ def save_weights(module: nn.Module, path: Path) -> None:
     path.write_bytes(save(state))
 
 
-def load_weights(module: nn.Module, path: Path, prefix: str = "") -> None:
-    """Fill the whole module from the tensors whose names start with `prefix`."""
-    state = load_file(path)
-    module.load_state_dict(
-        {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
-    )
+def read_weights(path: Path, prefix: str = "", renamed: str = "") -> Weights:
+    """The tensors whose names start with `prefix`, with `renamed` in its place."""
+    return {
+        renamed + name.removeprefix(prefix): tensor
+        for name, tensor in load_file(path).items()
+        if name.startswith(prefix)
+    }

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from pipeline_steps.cli import project, words
+from pipeline_steps.cli import project, results, stages, words
 from protocat.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 app.add_typer(words.app)
 app.add_typer(project.app)
+app.add_typer(results.app)
+app.add_typer(stages.app)
 
 
 def main() -> None:

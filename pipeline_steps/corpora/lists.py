@@ -3,26 +3,23 @@
 import hashlib
 import json
 import random
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pipeline_steps.corpora.tables import ClassSplit
 from protocat.errors import InputError
 
 SEED = 929
-# For each list, the part that it goes into and whether its words are novel.
-LISTS = {
-    "train": ("train", False),
-    "val": ("val", True),
-    "test": ("test", True),
-    "aux_val": ("val", False),
-    "aux_test": ("test", False),
-}
+# The part that each list goes into. The base words are held out in the `aux` lists.
+LISTS = {"train": "train", "val": "val", "test": "test", "aux_val": "val", "aux_test": "test"}
+PAPER_WORDS = [64, 16, 20]
 Lists = dict[str, list[tuple[str, str]]]  # of clip ids with their words
 Item = TypeVar("Item")
 
 
 def published(corpus: str) -> dict[str, Any]:
-    return json.loads((Path(__file__).with_name("published") / f"{corpus}.json").read_bytes())
+    return json.loads((Path(__file__).with_name(corpus) / "published.json").read_bytes())
 
 
 def hashes(lists: Lists) -> dict[str, str]:
@@ -30,13 +27,13 @@ def hashes(lists: Lists) -> dict[str, str]:
     return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
 
 
-def draw(rng: random.Random, pool: list[Item], count: int, what: str) -> list[Item]:
+def sample(rng: random.Random, pool: list[Item], count: int, what: str) -> list[Item]:
     if len(pool) < count:
         raise InputError(f"{what}: found {len(pool)}, but the split takes {count}")
     return rng.sample(pool, count)
 
 
-def divided(words: list[str], counts: list[int], split: int) -> dict[str, list[str]]:
+def divided(words: list[str], counts: Sequence[int], split: int) -> dict[str, list[str]]:
     """Split 0 keeps the order drawn. Others divide the same words in another way."""
     if split:
         words = random.Random(split).sample(words, len(words))
@@ -46,3 +43,9 @@ def divided(words: list[str], counts: list[int], split: int) -> dict[str, list[s
         "val": words[base:][:validation],
         "test": words[base + validation :],
     }
+
+
+def as_split(lists: Lists, **facts: Any) -> ClassSplit:
+    clips = [(clip, part) for name, part in LISTS.items() for clip, _ in lists[name]]
+    novel = {word: part for part in ("val", "test") for _, word in lists[part]}
+    return ClassSplit(clips, novel, **facts)

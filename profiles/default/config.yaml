@@ -1,3 +1,2 @@
 # Snakemake reads this by itself.
-rerun-incomplete: true
 scheduler: greedy

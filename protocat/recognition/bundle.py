@@ -1,29 +1,27 @@
 """A model as a folder: model.json, and a safetensors file for each modality."""
 
 import json
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from protocat.config import STREAMS, EncoderConfig
 from protocat.data.inputs import batch, scaled
 from protocat.devices import best_device
-from protocat.encoders import Encoder, for_inference
-from protocat.encoders.depths import BothDepths
+from protocat.encoders import for_inference
 from protocat.errors import InputError
 from protocat.files import checksum
 from protocat.media.clip import Clip, cut, first_frame
 from protocat.methods import METHODS
-from protocat.methods.base import Episodes, Sizes
-from protocat.methods.build import build
+from protocat.methods.base import Episodes
+from protocat.model import Architecture, Model
 from protocat.recognition.calibration import Calibration
 from protocat.recognition.migration import from_format_1
+from protocat.weights import read_weights
 
 FORMAT = 2
 CARD = "model.json"
@@ -34,7 +32,7 @@ class Bundle:
     def __init__(self, folder: Path) -> None:
         self.folder, self.card = folder, read_card(folder)
         self.frames: int = self.card["frames"]
-        self.model = cache(lambda modality: Model(self, modality))
+        self.model = cache(lambda modality: Classifier(self, modality))
 
     def window(self, recording: Clip, centre: float) -> Clip:
         """The clip around `centre` seconds, cut as the training clips were."""
@@ -63,8 +61,8 @@ def read_card(folder: Path) -> dict[str, Any]:
     return card
 
 
-class Model:
-    """The encoders and the method of one modality."""
+class Classifier:
+    """One modality's model, ready to embed clips and give calibrated probabilities."""
 
     def __init__(self, bundle: Bundle, modality: str) -> None:
         card, head = bundle.card, bundle.card["heads"][modality]
@@ -73,20 +71,17 @@ class Model:
             raise InputError(f"{path}: missing or damaged; copy it from the pipeline's model again")
         self.streams, self.calibration = STREAMS[modality], Calibration(**head["calibration"])
         configs = {s: EncoderConfig(**card["encoders"][s]) for s in self.streams}
-        encoders: Any = nn.ModuleDict({s: Encoder(s, configs[s], bundle.frames) for s in configs})
-        entry, sizes = METHODS[card["method"]], Sizes.of(len(card["words"]), bundle.frames, configs)
-        state, one_depth = load_file(path), card["format"] == 1
-        if one_depth:
-            sizes = replace(sizes, fronts={})
-        elif entry.both_depths:
-            encoders = nn.ModuleDict({s: BothDepths(encoders[s]) for s in self.streams})
-        self.method = build(
-            entry.path, self.streams, sizes, temperature=head["temperature"], **entry.options
+        entry, weights = METHODS[card["method"]], read_weights(path)
+        both_depths = entry.both_depths and card["format"] > 1
+        architecture = Architecture(
+            len(card["words"]), bundle.frames, configs, entry.path, entry.options, both_depths
         )
-        whole = nn.ModuleDict({"head": self.method, "encoders": encoders})
-        whole.load_state_dict(from_format_1(state, whole) if one_depth else state)
-        self.encoders = {name: for_inference(encoders[name]).to(self.device) for name in encoders}
-        self.method.to(self.device).eval()
+        model = Model(architecture, head["temperature"])
+        model.load_state_dict(from_format_1(weights, model) if card["format"] == 1 else weights)
+        self.encoders = {
+            stream: for_inference(model.embedder(stream)).to(self.device) for stream in self.streams
+        }
+        self.method = model.head.to(self.device).eval()
         with torch.no_grad():
             self.prepared = self.method.prepare()
 

@@ -1,76 +1,136 @@
+"""The plan, and how the rules read it. pipeline_steps/graph/ says which jobs there are."""
+
 import os
-import re
 import shlex
 import sys
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-from pipeline_steps import settings as settings_file
-from pipeline_steps.corpora import CORPORA
-from pipeline_steps.jobs import RUNS, SHARDS
-from pipeline_steps.keys import SOURCE
+if sys.platform == "win32":
+    sys.exit("Error: the pipeline runs on Linux and macOS. On Windows, run it inside WSL.")
+
+from snakemake.settings.enums import RerunTrigger
+
+from pipeline_steps import params as params_file
+from pipeline_steps.graph import causes, devices, startup
+from pipeline_steps.graph.keys import SOURCE
+from pipeline_steps.graph.plan import Plan
+from pipeline_steps.graph.schedule import Schedule
 from pipeline_steps.launch import visible_gpus
-from pipeline_steps.plan import Plan
+from pipeline_steps.specs import SPECS
+from pipeline_steps.store.tidying import mark_running
 from protocat.errors import InputError
 
-try:
-    settings = settings_file.load(config)
-    plan = Plan(settings)
-except InputError as error:
-    print(f"Error: {error}", file=sys.stderr)
-    sys.exit(1)
 
-if not workflow.remote_exec:
-    for job in plan.pending.values():
-        job.write()
+@contextmanager
+def plain_errors():
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
 
-# DVC wants each of its outputs to exist, also for corpora that are not in use.
-for corpus in CORPORA:
-    for home in (SHARDS, RUNS):
-        (home / corpus).mkdir(parents=True, exist_ok=True)
+
+with plain_errors():
+    if workflow.is_main_process:
+        plan = startup.start(config, record=not workflow.output_settings.dryrun)
+    else:  # one job on a cluster's node
+        plan = Plan(params_file.load(config))
+settings = plan.settings
+JOBS = {job.key: job for job in plan.jobs.values()}
 
 LOCAL_GPUS = len(visible_gpus())
-GPUS = min(LOCAL_GPUS, 1) if settings.gpus is None else settings.gpus
 if LOCAL_GPUS and "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", LOCAL_GPUS)
 
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(SOURCE), os.getenv("PYTHONPATH")]))
-
 PYTHON = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
-MANIFEST = "{home}/{name}/manifest.json"
-LOG = "logs/{home}/{name}.log"
 
 
-def outputs_of(jobs):
-    return [ancient(path) if job.finished else path for job in jobs for path in job.outputs]
+wildcard_constraints:
+    corpus=r"\w+",
+    key="[0-9a-f]{12}",
 
 
-def needs(job):
-    files = {"job": [str(job.file)], "results": outputs_of([*job.inputs.values(), *job.after])}
-    return {role: ancient(paths) for role, paths in files.items()} if job.finished else files
+@cache
+def schedule():
+    """What is due for the command line's targets, which are known once the graph is being built."""
+    dag = workflow.dag
+
+    def is_among(job, rules, files):
+        return job.rule in {rule.name for rule in rules} or not files.isdisjoint(job.outputs)
+
+    with plain_errors():
+        targets = [job for rule in dag.targetrules for job in plan.target(rule.name)]
+        targets += [job for job in JOBS.values() if is_among(job, dag.targetrules, dag.targetfiles)]
+        found = Schedule(plan, targets, lambda job: is_among(job, dag.forcerules, dag.forcefiles))
+        for line in causes.explanation(found):
+            print(line, file=sys.stderr)
+    # A name holds its job's settings, inputs and code, and an output is whole or absent. So
+    # Snakemake's own notes on those could only repeat finished work. What it cannot see is that a
+    # file with a fixed name is another experiment's.
+    workflow.dag_settings.rerun_triggers = {RerunTrigger.MTIME}
+    dag.ignore_incomplete = True
+    dag.forcefiles.update(path for job in found.due for path in job.outputs if os.path.exists(path))
+    return found
 
 
-def job_of(wildcards):
-    return plan.pending[f"{wildcards.home}/{wildcards.name}"]
+onstart:
+    mark_running()
+    for job in schedule().due:
+        job.write(plan.experiment)
 
 
-def inputs(wildcards):
-    return needs(job_of(wildcards))
+def target(name):
+    def files(wildcards):
+        schedule()
+        return [path for job in plan.target(name) for path in job.outputs]
+
+    return files
 
 
-def pending(*steps):
-    """A pattern for the names of these steps' unfinished jobs. A finished one has no rule."""
-    names = {job.folder.name for job in plan.pending.values() if job.step in steps}
-    return "|".join(map(re.escape, sorted(names))) or "(?!)"
+def job_of(wildcards, published=None):
+    """A job is known by its key or, if its files have fixed names, by what it publishes."""
+    if published is None:
+        return JOBS[wildcards.key]
+    with plain_errors():
+        return plan.output(published.format(**wildcards))
+
+
+def needs(role, published=None):
+    """The input files in this role.
+
+    A finished job keeps those that exist, whatever their age. The others are absent by design, such
+    as raw data on a clone or caches behind pulled runs, and making them would make it again.
+    """
+
+    def files(wildcards):
+        job = job_of(wildcards, published)
+        sources = [source for name, source in job.inputs.items() if name.partition("/")[0] == role]
+        paths = list(dict.fromkeys(path for source in sources for path in source.outputs))
+        if not workflow.is_main_process or job in schedule().due:
+            return paths
+        return [ancient(path) for path in paths if os.path.exists(path)]
+
+    return files
+
+
+def keys_of(rule):
+    """A pattern that tells this rule's jobs from others that are named alike."""
+    return "|".join(key for key, job in JOBS.items() if job.rule == rule) or "(?!)"
+
+
+def job_file(wildcards, published=None):
+    return job_of(wildcards, published).file
 
 
 def gpus(wildcards):
-    """No more ranks than a batch has items, so that the device count never changes the batch."""
-    job = job_of(wildcards)
-    return 0 if job.light and settings.gpus is None else min(GPUS, job.most_ranks)
+    return devices.gpus_of(job_of(wildcards), settings, LOCAL_GPUS)
 
 
 def nodes(wildcards):
-    return max(min(settings.nodes, job_of(wildcards).most_ranks // max(GPUS, 1)), 1)
+    return devices.nodes_of(job_of(wildcards), settings)
 
 
 def on_several_nodes(value):
@@ -80,7 +140,7 @@ def on_several_nodes(value):
 # SLURM counts `gpu` over a whole job but `gres` on each node. With `mpi`, the job calls srun itself.
 SPREAD = {
     "gpu": lambda wildcards: gpus(wildcards) if nodes(wildcards) == 1 else 0,
-    "gres": on_several_nodes(lambda wildcards: f"gpu:{gpus(wildcards)}" if GPUS else None),
+    "gres": on_several_nodes(lambda w: f"gpu:{gpus(w)}" if gpus(w) else None),
     "nodes": nodes,
     "tasks": on_several_nodes(nodes),
     "tasks_per_gpu": on_several_nodes(lambda wildcards: 0),
@@ -88,13 +148,11 @@ SPREAD = {
 }
 
 
-def command(step):
-    return f"{PYTHON} -m pipeline_steps.{step} {{input.job:q}} {{threads}} 2>&1 | tee {{log:q}} >&2"
+def step(rule, launch=""):
+    """The command of a rule. The job file holds its settings, and says which input is which."""
+    program = f"{PYTHON} -m pipeline_steps.{launch}{SPECS[rule].step}"
+    return f"{program} {{params.job:q}} {{threads}} 2>&1 | tee {{log:q}} >&2"
 
 
-def device_command(step, gpus_and_nodes="{resources.gpu} 1"):
-    return command(f"launch {gpus_and_nodes} {step}")
-
-
-wildcard_constraints:
-    home=r"(?:data/shards|data/cache|results/runs)/\w+",
+def step_on_devices(rule, gpus_and_nodes="{resources.gpu} 1"):
+    return step(rule, f"launch {gpus_and_nodes} ")

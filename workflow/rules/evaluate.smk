@@ -1,34 +1,69 @@
 rule evaluate:
     """Score one method on base and novel words together."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+        encoders=needs("encoder"),
+        embeddings=needs("embeddings"),
+        trained=needs("trained"),
     output:
-        MANIFEST,
+        scores="results/runs/{corpus}/{kind}-{method}-{key}/manifest.json",
     wildcard_constraints:
-        name=pending("evaluate"),
+        kind="scores|ablation|sweep|robustness",
     log:
-        LOG,
+        "logs/{corpus}/{kind}-{method}-{key}.log",
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
         gpu=gpus,
+    params:
+        job=job_file,
     shell:
-        device_command("evaluate")
+        step_on_devices("evaluate")
 
 
 rule attention:
     """Record the attention between classes, for the report."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+        encoders=needs("encoder"),
+        embeddings=needs("embeddings"),
+        trained=needs("trained"),
     output:
-        MANIFEST,
-    wildcard_constraints:
-        name=pending("attention"),
+        attention="data/cache/{corpus}/attention-{key}/manifest.json",
     log:
-        LOG,
+        "logs/{corpus}/attention-{key}.log",
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
         gpu=gpus,
+    params:
+        job=job_file,
     shell:
-        device_command("attention")
+        step_on_devices("attention")
+
+
+rule export:
+    """Bundle the method that validation prefers, with its calibration."""
+    input:
+        shards=needs("shards"),
+        split=needs("split"),
+        encoders=needs("encoder"),
+        embeddings=needs("embeddings"),
+        trained=needs("trained"),
+        scores=needs("scores"),
+    output:
+        export="data/cache/{corpus}/export-{key}/manifest.json",
+    log:
+        "logs/{corpus}/export-{key}.log",
+    threads: settings.threads
+    resources:
+        mem_mb=settings.memory_mb,
+        gpu=gpus,
+    params:
+        job=job_file,
+    shell:
+        step_on_devices("export")

@@ -1,69 +1,85 @@
 rule acquire:
     """Download or generate a corpus. Local, since compute nodes are often offline."""
-    input:
-        unpack(inputs),
     output:
-        MANIFEST,
-    wildcard_constraints:
-        name=pending("acquire"),
+        raw="data/cache/{corpus}/acquire-{key}/manifest.json",
     log:
-        LOG,
+        "logs/{corpus}/acquire-{key}.log",
     localrule: True
     threads: 8
     resources:
         mem_mb=1000,
+    params:
+        job=job_file,
     shell:
-        command("acquire")
+        step("acquire")
 
 
 rule clip_table:
-    """List the clips, and split the words and clips."""
+    """List every clip that a split may draw."""
     input:
-        unpack(inputs),
+        raw=needs("raw"),
     output:
-        MANIFEST,
-    wildcard_constraints:
-        name=pending("clip_table"),
+        clip_table="data/cache/{corpus}/clip-table-{key}/manifest.json",
     log:
-        LOG,
+        "logs/{corpus}/clip-table-{key}.log",
     threads: 1
     resources:
         mem_mb=2000,
+    params:
+        job=job_file,
     shell:
-        command("clip_table")
+        step("clip_table")
 
 
 rule write_shards:
     """Crop the mouths, resample the sound, and write WebDataset shards."""
     input:
-        unpack(inputs),
+        clip_table=needs("clip_table"),
     output:
-        MANIFEST,
-    wildcard_constraints:
-        name=pending("shards"),
+        shards="data/shards/{corpus}/clips-{key}/manifest.json",
     log:
-        LOG,
+        "logs/{corpus}/clips-{key}.log",
     threads: 16
     resources:
         mem_mb=3000,
+    params:
+        job=job_file,
     shell:
-        command("shards")
+        step("write_shards")
+
+
+rule split:
+    """Divide the words and clips into training, validation and test."""
+    input:
+        shards=needs("shards"),
+    output:
+        split="results/runs/{corpus}/split-{key}/manifest.json",
+    log:
+        "logs/{corpus}/split-{key}.log",
+    threads: 1
+    resources:
+        mem_mb=3000,
+    params:
+        job=job_file,
+    shell:
+        step("split")
 
 
 rule check:
-    """Refuse episodes that the corpus cannot fill, before anything is trained."""
+    """Refuse episodes that the split cannot fill, before anything is trained."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
     output:
-        MANIFEST,
-    wildcard_constraints:
-        name=pending("check"),
+        check="data/cache/{corpus}/check-{key}/manifest.json",
     log:
-        LOG,
+        "logs/{corpus}/check-{key}.log",
     localrule: True
     priority: 3
     threads: 1
     resources:
         mem_mb=1000,
+    params:
+        job=job_file,
     shell:
-        command("check")
+        step("check")

@@ -1,93 +1,134 @@
 rule pretrain:
     """Train one encoder as a classifier of the base words."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
     output:
-        MANIFEST,
+        encoder="results/runs/{corpus}/encoder-{encoder}-{key}/manifest.json",
     wildcard_constraints:
-        name=pending("pretrain"),
+        key=keys_of("pretrain"),
     log:
-        LOG,
+        "logs/{corpus}/encoder-{encoder}-{key}.log",
     priority: 2
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
         **SPREAD,
     params:
+        job=job_file,
         devices=lambda wildcards: [gpus(wildcards), nodes(wildcards)],
     shell:
-        device_command("pretrain", "{params.devices}")
+        step_on_devices("pretrain", "{params.devices}")
 
 
-rule import_checkpoint:
-    """Take the authors' weights in place of training."""
+rule import_encoder:
+    """Take the authors' encoder in place of pre-training."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
     output:
-        MANIFEST,
+        encoder="results/runs/{corpus}/encoder-{encoder}-{key}/manifest.json",
     wildcard_constraints:
-        name=pending("import_checkpoint"),
+        key=keys_of("import_encoder"),
     log:
-        LOG,
+        "logs/{corpus}/encoder-{encoder}-{key}.log",
     threads: 1
     resources:
         mem_mb=settings.memory_mb,
+    params:
+        job=job_file,
     shell:
-        command("import_checkpoint")
+        step("import_encoder")
 
 
 rule embed:
     """Run what is frozen over every clip, once."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
+        encoder=needs("encoder"),
     output:
-        MANIFEST,
-    wildcard_constraints:
-        name=pending("embed"),
+        embeddings="data/cache/{corpus}/embeddings-{stream}-{key}/manifest.json",
     log:
-        LOG,
+        "logs/{corpus}/embeddings-{stream}-{key}.log",
     priority: 1
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
         gpu=gpus,
+    params:
+        job=job_file,
     shell:
-        device_command("embed")
+        step_on_devices("embed")
 
 
 rule metatrain:
     """Tune and train one method on episodes."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+        encoders=needs("encoder"),
+        embeddings=needs("embeddings"),
     output:
-        MANIFEST,
+        trained="results/runs/{corpus}/train-{method}-{key}/manifest.json",
     wildcard_constraints:
-        name=pending("metatrain"),
+        key=keys_of("metatrain"),
     log:
-        LOG,
+        "logs/{corpus}/train-{method}-{key}.log",
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
         **SPREAD,
     params:
+        job=job_file,
         devices=lambda wildcards: [gpus(wildcards), nodes(wildcards)],
     shell:
-        device_command("metatrain", "{params.devices}")
+        step_on_devices("metatrain", "{params.devices}")
 
 
 rule fit_to_noise:
     """Fit a method's few weights on validation episodes, some of them corrupted."""
     input:
-        unpack(inputs),
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+        encoders=needs("encoder"),
+        embeddings=needs("embeddings"),
     output:
-        MANIFEST,
+        trained="results/runs/{corpus}/train-{method}-{key}/manifest.json",
     wildcard_constraints:
-        name=pending("fit_to_noise"),
+        key=keys_of("fit_to_noise"),
     log:
-        LOG,
+        "logs/{corpus}/train-{method}-{key}.log",
     threads: settings.threads
     resources:
         mem_mb=settings.memory_mb,
         gpu=gpus,
+    params:
+        job=job_file,
     shell:
-        device_command("fit_to_noise")
+        step_on_devices("fit_to_noise")
+
+
+rule import_model:
+    """Take the authors' whole model in place of training."""
+    input:
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+    output:
+        trained="results/runs/{corpus}/train-{method}-{key}/manifest.json",
+    wildcard_constraints:
+        key=keys_of("import_model"),
+    log:
+        "logs/{corpus}/train-{method}-{key}.log",
+    threads: 1
+    resources:
+        mem_mb=settings.memory_mb,
+    params:
+        job=job_file,
+    shell:
+        step("import_model")

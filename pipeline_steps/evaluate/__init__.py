@@ -1,0 +1,1 @@
+"""The steps of evaluate.smk: scores on test episodes, and the model that is exported."""

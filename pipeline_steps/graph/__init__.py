@@ -1,0 +1,1 @@
+"""From settings to jobs and their keys. Nothing here imports torch."""

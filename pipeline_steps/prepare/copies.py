@@ -1,0 +1,68 @@
+"""Finding the takes that are one recording, though converted, trimmed or made louder since.
+
+No two takes of a word have the same waveform. Comparing every pair of waveforms would be slow, so
+the fine ripple of their spectra, which a shift in time leaves alone, picks the pairs to compare.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from pipeline_steps.store.shards import ShardSet, StoredClip
+from protocat.config import SAMPLE_RATE
+from protocat.media.clip import from_wav
+
+BAND_HZ = (100, 2000)  # which every codec keeps
+RIPPLE_HZ = 16  # anything broader is the voice and the word, which two takes do share
+WORTH_COMPARING, SAME_WAVEFORM = 0.3, 0.9  # correlations
+BLOCK = 1024  # clips whose ripples are compared with all others at once
+
+
+def spectrum(sound: np.ndarray, length: int) -> np.ndarray:
+    """Of the sound padded to `length`, and zero outside the band."""
+    hertz = np.fft.rfftfreq(length, 1 / SAMPLE_RATE)
+    return np.fft.rfft(sound, length) * ((BAND_HZ[0] <= hertz) & (hertz < BAND_HZ[1]))
+
+
+def ripple(sound: np.ndarray) -> np.ndarray:
+    """A unit vector, or zeros for silence."""
+    bins_per_hz = len(sound) / SAMPLE_RATE
+    low, high = (round(hertz * bins_per_hz) for hertz in BAND_HZ)
+    level = np.sqrt(np.abs(np.fft.rfft(sound))[low:high])
+    fine = level - uniform_filter1d(level, max(round(RIPPLE_HZ * bins_per_hz), 3))
+    return (fine / max(float(np.linalg.norm(fine)), 1e-9)).astype(np.float32)
+
+
+def likeness(first: np.ndarray, second: np.ndarray) -> float:
+    """The correlation of two sounds, at the shift where it is greatest."""
+    length = len(first) + len(second)
+    a, b = spectrum(first, length), spectrum(second, length)
+    shared, own_a, own_b = (
+        np.abs(np.fft.irfft(x * y.conj())).max() for x, y in [(a, b), (a, a), (b, b)]
+    )
+    return float(shared / np.sqrt(own_a * own_b))
+
+
+def with_copies_merged(shards: ShardSet, clips: dict[str, StoredClip]) -> dict[str, StoredClip]:
+    """The same clips, in which all copies of a take have the `content` of the first."""
+
+    def sound(number: int) -> np.ndarray:
+        return from_wav(shards.read(stored[number].row, "audio"))
+
+    stored = list(clips.values())
+    ripples = np.stack([ripple(sound(number)) for number in range(len(stored))])
+    pairs = [(number, number) for number in range(len(stored))]
+    for start in range(0, len(stored), BLOCK):
+        for first, second in np.argwhere(ripples[start:][:BLOCK] @ ripples.T > WORTH_COMPARING):
+            first += start
+            if first < second and likeness(sound(first), sound(second)) > SAME_WAVEFORM:
+                pairs.append((first, second))
+    _, takes = connected_components(coo_array(([1] * len(pairs), np.transpose(pairs))), False)
+    contents: dict[int, str] = {}
+    return {
+        clip.id: replace(clip, content=contents.setdefault(take, clip.content))
+        for clip, take in zip(stored, takes, strict=True)
+    }

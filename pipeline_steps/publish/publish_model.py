@@ -1,0 +1,17 @@
+"""Copy the exported bundle to results/models/, so that a return to old settings costs nothing."""
+
+import shutil
+
+from pipeline_steps.step import Step, run
+
+
+def publish_model(step: Step) -> None:
+    bundle = step.inputs["export"]
+    folder = step.out / "models" / bundle.corpus
+    folder.mkdir(parents=True)
+    for name in bundle.manifest.content["files"]:
+        shutil.copyfile(bundle.file(name), folder / name)
+
+
+if __name__ == "__main__":
+    run(publish_model)

@@ -1,0 +1,31 @@
+"""Table 2 and Figure 3: the ablations of `protocat`."""
+
+from pipeline_steps.corpora import CORPORA
+from pipeline_steps.publish import figures, tables
+from pipeline_steps.publish.formats import write_csv, write_layouts
+from pipeline_steps.publish.scores import gather
+from pipeline_steps.specs import MethodSpec, Table2
+from pipeline_steps.step import Step, run
+from pipeline_steps.store.manifest import Result
+
+
+def figure3(variants: list[Result]) -> bytes:
+    """The first repeat of each corpus."""
+    curves: dict[str, figures.Curves] = {}
+    for variant in variants:
+        if (side := variant.spec(MethodSpec).options.get("transform")) in ("novel", "base"):
+            title = f"{CORPORA[variant.corpus].title}: {side} rows only"
+            curves.setdefault(title, variant.json("curves.json")["audio-visual"])
+    return figures.accuracy_curves("Transforming only novel or only base prototypes", curves, 2)
+
+
+def table2(step: Step[Table2]) -> None:
+    scores, spec = gather(step.group("ablations")), step.spec
+    write_csv(step.out / "table2.csv", tables.table2_rows(scores, spec.ablations, spec))
+    corpora = tables.by_corpus(scores).values()
+    write_layouts(step.out / "table2", [tables.table2(s, spec.ablations, spec) for s in corpora])
+    (step.out / "figure3.png").write_bytes(figure3(step.group("variants")))
+
+
+if __name__ == "__main__":
+    run(table2)

@@ -1,0 +1,1 @@
+"""The steps of train.smk: encoders, their embeddings, and few-shot methods."""

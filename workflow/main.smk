@@ -1,0 +1,34 @@
+report: "report/workflow.rst"
+
+
+include: "rules/common.smk"
+
+
+rule all:
+    """Every table, figure, report and model that `methods` and `modalities` call for."""
+    default_target: True
+    input:
+        target("all"),
+
+
+rule shards:
+    input:
+        target("shards"),
+
+
+rule runs:
+    """Everything behind Table 1."""
+    input:
+        target("runs"),
+
+
+rule model:
+    """The model for enrolment, and nothing else under results/."""
+    input:
+        target("model"),
+
+
+include: "rules/prepare.smk"
+include: "rules/train.smk"
+include: "rules/evaluate.smk"
+include: "rules/publish.smk"
