@@ -3,6 +3,10 @@
 Run it after `preset=grid repeats=3`: python -m benchmarks.robust_ablation
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from unittest.mock import patch
+
 import numpy as np
 import torch
 
@@ -17,12 +21,44 @@ from protocat.config import EpisodeShape, MetaRecipe
 from protocat.data.embedding import Embeddings, encoded
 from protocat.encoders.depths import BothDepths
 from protocat.evaluation.scoring import logits_of, outcome_of
-from protocat.methods.protocat_robust import PARTS, ProtoCATRobust
+from protocat.methods import protocat_robust
+from protocat.methods.base import Sizes
+from protocat.methods.protocat_robust import Guard, ProtoCATRobust, View
 from protocat.training import Trainer
 from protocat.training.noisy_fitting import NoisyFitting
 
 BOTH = "audio-visual"
 SHOWN = ("clean", "babble0", "babble-5", "covered-mouth", "late-audio")
+PARTS = "front-end whitening emphasis attention restorer gate guard own-losses prior".split()
+# These parts do nothing while their weights keep the zeros that they start from.
+FROZEN = {"emphasis": ".emphasis", "attention": ".repulsion", "gate": ".gate.weight"}
+score_view = View.forward
+
+
+def score_observed_only(view, episodes, observed, restored, gate):
+    closed = gate.index_fill(-1, torch.tensor([1], device=gate.device), -torch.inf)
+    return score_view(view, episodes, observed, restored, closed)
+
+
+PATCHES = {
+    "front-end": (protocat_robust, "depths", lambda front, dim: [slice(front, front + dim)]),
+    "whitening": (View, "whitening", lambda _, matrix, share: torch.eye(len(matrix)).to(matrix)),
+    "restorer": (View, "forward", score_observed_only),
+    "guard": (Guard, "forward", lambda _, frames: frames.new_ones(*frames.shape[:-2], 1)),
+    "own-losses": (protocat_robust, "OWN_LOSS_WEIGHT", 0.0),
+    "prior": (protocat_robust, "PRIOR", 0.0),
+}
+
+
+@contextmanager
+def without(part: str, streams: tuple[str, ...], sizes: Sizes) -> Iterator[ProtoCATRobust]:
+    """The method less one of PARTS, or less "nothing". Fit and score it inside the block."""
+    with patch.object(*PATCHES[part]) if part in PATCHES else nullcontext():
+        method = ProtoCATRobust(streams, sizes)
+        for name, parameter in method.named_parameters():
+            if part in FROZEN and name.endswith(FROZEN[part]):
+                parameter.requires_grad_(False)
+        yield method
 
 
 def scores(experiment: Experiment) -> list[list[float]]:
@@ -36,25 +72,21 @@ def scores(experiment: Experiment) -> list[list[float]]:
         for part in ("train", "val")
     )
     clean, recipe = validation[0].streams, MetaRecipe(**job.settings["recipe"])
-    hiss = encoded(
+    white_noise = encoded(
         BothDepths(features.encoder("audio")),
         clips_under(features.corpus, "val", "audio", "white0"),
     )
     queries = [features.part("val", BOTH, name).streams for name in SHOWN]
-    queries.append({**clean, "audio": Embeddings(torch.cat(list(hiss)))})
+    queries.append({**clean, "audio": Embeddings(torch.cat(list(white_noise)))})
     draw, rows = draw_episodes(features, "val", EpisodeShape(5, 1, 8), 200), []
-    for without in [(), *zip(PARTS)]:
+    for part in ["nothing", *PARTS]:
         torch.manual_seed(experiment.seed)
-        method = ProtoCATRobust(tuple(clean), features.sizes(BOTH), without=without)
-        task = NoisyFitting(method, train, validation, recipe, experiment.seed)
-        method.start(task.training_sets({}))
-        Trainer(task, recipe, experiment.seed).fit()
-        rows.append(
-            [
-                outcome_of(logits_of(method, draw, clean, some), draw).means()["h_mean"]
-                for some in queries
-            ]
-        )
+        with without(part, tuple(clean), features.sizes(BOTH)) as method:
+            task = NoisyFitting(method, train, validation, recipe, experiment.seed)
+            method.start(task.training_sets({}))
+            Trainer(task, recipe, experiment.seed).fit()
+            outcomes = [outcome_of(logits_of(method, draw, clean, some), draw) for some in queries]
+        rows.append([outcome.means()["h_mean"] for outcome in outcomes])
     return rows
 
 

@@ -77,7 +77,7 @@ class MetaRecipe(Recipe):
 
 
 class Condition(NamedTuple):
-    stream: str | None  # that it spoils
+    stream: str | None  # that it corrupts
     kind: str
     decibels: float = 0.0  # of speech over noise
 

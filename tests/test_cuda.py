@@ -35,7 +35,7 @@ def clusters(words):
     return Part(labels, {s: Embeddings(x.half()) for s, x in zip(BOTH, values, strict=True)})
 
 
-def apart(ours, wanted):
+def relative_error(ours, wanted):
     return ((ours.cpu() - wanted).norm() / wanted.norm()).item()
 
 
@@ -55,7 +55,7 @@ def test_a_method_trained_on_the_gpu_scores_alike_on_the_cpu(name):
     draw = sampler.draw(10, np.random.default_rng(0))
     near = {stream: table.near(best_device()) for stream, table in validation.streams.items()}
     ours = logits_of(method.cuda(), draw, near)
-    assert apart(ours, logits_of(method.cpu(), draw, validation.streams)) < 0.01
+    assert relative_error(ours, logits_of(method.cpu(), draw, validation.streams)) < 0.01
 
 
 @pytest.mark.parametrize("backend", ["lstm", "gru", "mstcn"])
@@ -70,4 +70,4 @@ def test_mixed_precision_encodes_as_the_cpu_does(kind, backend):
         "audio": torch.randint(-9999, 9999, (300, 4480), dtype=torch.int16),
     }[stream]
     wanted = copy.deepcopy(encoder).eval()(scaled(clips)).detach()
-    assert apart(torch.cat(list(encoded(encoder, Embeddings(clips)))), wanted) < 0.03
+    assert relative_error(torch.cat(list(encoded(encoder, Embeddings(clips)))), wanted) < 0.03

@@ -5,6 +5,7 @@ import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from benchmarks import robust_ablation
 from protocat.config import EpisodeShape, MetaRecipe
 from protocat.data.embedding import Embeddings
 from protocat.data.episodes import Sampler
@@ -43,7 +44,7 @@ def world():
     return part(np.r_[:10]), part(np.r_[:16]), part(np.r_[:10, 16:22])
 
 
-def heard_as(part, change):
+def with_audio(part, change):
     return Part(
         part.labels, {**part.streams, "audio": Embeddings(change(part.streams["audio"].values))}
     )
@@ -53,42 +54,45 @@ def babble(values):
     return 0.1 * values + torch.randn_like(values)
 
 
-def drone(values):
+def hum(values):
     return 0.1 * values + torch.linspace(-4, 4, 12)
 
 
 def versions(part, change, streams):
     return [
-        Part(p.labels, {s: p.streams[s] for s in streams}) for p in (part, heard_as(part, change))
+        Part(p.labels, {s: p.streams[s] for s in streams}) for p in (part, with_audio(part, change))
     ]
 
 
-def fitted(world, streams=BOTH, without=(), sizes=SIZES):
-    torch.manual_seed(0)
-    train, validation = (versions(part, babble, streams) for part in world[:2])
+def fit(method, world):
+    train, validation = (versions(part, babble, method.streams) for part in world[:2])
     recipe = MetaRecipe(
         epochs=1, batch=1, head_rate=0.05, weight_decay=0, episodes=200, validation_episodes=1
     )
-    task = NoisyFitting(
-        ProtoCATRobust(streams, sizes, without=without), train, validation, recipe, 0
-    )
-    task.head.start(task.training_sets({}))
+    task = NoisyFitting(method, train, validation, recipe, 0)
+    method.start(task.training_sets({}))
     Trainer(task, recipe, 0).fit()
-    return task.head
+    return method
 
 
-def score(world, change, streams=BOTH, without=(), sizes=SIZES):
-    method, test = fitted(world, streams, without, sizes), versions(world[2], change, streams)
-    draw = Sampler(test[0].labels, 10, EpisodeShape(5, 1, 5), "test").draw(
-        60, np.random.default_rng(0)
-    )
-    return outcome_of(logits_of(method, draw, test[0].streams, test[1].streams), draw).means()[
-        "h_mean"
-    ]
+def fitted(world, streams=BOTH):
+    torch.manual_seed(0)
+    return fit(ProtoCATRobust(streams, SIZES), world)
+
+
+def score(world, change, streams=BOTH, without="nothing", sizes=SIZES):
+    torch.manual_seed(0)
+    with robust_ablation.without(without, streams, sizes) as method:
+        fit(method, world)
+        clean, changed = versions(world[2], change, streams)
+        sampler = Sampler(clean.labels, 10, EpisodeShape(5, 1, 5), "test")
+        draw = sampler.draw(60, np.random.default_rng(0))
+        logits = logits_of(method, draw, clean.streams, changed.streams)
+    return outcome_of(logits, draw).means()["h_mean"]
 
 
 def test_whitening_discounts_directions_that_only_vary(world):
-    assert score(world, torch.clone) > score(world, torch.clone, without=["whitening"]) + 10
+    assert score(world, torch.clone) > score(world, torch.clone, without="whitening") + 10
 
 
 def test_the_lips_take_over_under_a_known_noise(world):
@@ -98,12 +102,12 @@ def test_the_lips_take_over_under_a_known_noise(world):
 def test_the_guard_silences_a_noise_never_met_and_spares_clean_clips(world):
     stream, clips = fitted(world).streams["audio"], world[2].streams["audio"].values
 
-    def strange_share(values):
+    def muted_share(values):
         return (stream.guard(stream.views[0].frames(values)) < 0.5).float().mean()
 
-    assert strange_share(clips) < 0.1
-    assert strange_share(drone(clips)) > 0.9
-    assert score(world, drone) > score(world, drone, ("video",)) - 5
+    assert muted_share(clips) < 0.1
+    assert muted_share(hum(clips)) > 0.9
+    assert score(world, hum) > score(world, hum, ("video",)) - 5
 
 
 def test_the_front_end_tells_apart_new_words_that_the_back_end_confuses(world):
@@ -118,7 +122,7 @@ def test_the_front_end_tells_apart_new_words_that_the_back_end_confuses(world):
     torch.manual_seed(0)
     deep, sizes = list(map(with_a_back_end, world)), Sizes(10, 7, 12, dict.fromkeys(BOTH, 12))
     assert score(deep, torch.clone, sizes=sizes) > 90
-    assert score(deep, torch.clone, without=["front-end"], sizes=sizes) < 40
+    assert score(deep, torch.clone, without="front-end", sizes=sizes) < 40
 
 
 def test_without_shrinkage_the_whitened_distances_are_those_of_lda(monkeypatch):
@@ -127,7 +131,7 @@ def test_without_shrinkage_the_whitened_distances_are_those_of_lda(monkeypatch):
     torch.manual_seed(0)
     labels = torch.arange(4).repeat_interleave(50)
     clips = 0.3 * torch.randn(4, 7, 3)[labels] + torch.randn(200, 7, 3) + 3 * torch.randn(200, 1, 3)
-    view = View(Sizes(4, 7, 3), slice(0, 3), {"whitening": True})
+    view = View(Sizes(4, 7, 3), slice(0, 3))
     view.fit_whitening(TrainingSet(lambda: iter(clips.split(32)), labels))
     ours = -torch.cdist(view.summary(clips), view.base.flatten(1)).square().numpy()
     oracle = LinearDiscriminantAnalysis(solver="lsqr").fit(clips.flatten(1), labels)
@@ -143,7 +147,9 @@ def test_a_silenced_stream_that_has_no_other_is_unsure_but_keeps_its_best_guess(
     method.streams["audio"].guard.limit.fill_(100)
     trusted = logits_of(method, draw, test.streams)
     stream, clips = method.streams["audio"], test.streams["audio"].values
-    stream.guard.limit.copy_(stream.guard.drone(stream.views[0].frames(clips)).min() - 0.3)
+    stream.guard.limit.copy_(
+        stream.guard.stationary_noise(stream.views[0].frames(clips)).min() - 0.3
+    )
     silenced = logits_of(method, draw, test.streams)
     assert silenced.softmax(dim=-1).max() < 0.1
     assert (silenced.argmax(dim=-1) == trusted.argmax(dim=-1)).float().mean() > 0.95

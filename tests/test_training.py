@@ -45,7 +45,7 @@ def test_a_killed_job_resumes_to_the_weights_of_an_unbroken_one(tmp_path):
 
 @pytest.mark.parametrize("frozen", [True, False])
 def test_two_ranks_with_uneven_shares_agree_with_each_other_and_with_one(tmp_path, frozen):
-    assert in_a_process(tmp_path, 1, *["frozen"] * frozen, launcher=TWO_RANKS) == 0
+    assert in_a_process(tmp_path, 1, "frozen" if frozen else "live", launcher=TWO_RANKS) == 0
     first, second = (torch.load(tmp_path / f"rank{rank}.pt")[0] for rank in (0, 1))
     assert_close(first, second, rtol=0, atol=0)
     assert not torch.equal(first["head.weight"], Toy(recipe(1)).head.weight)

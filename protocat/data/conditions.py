@@ -1,4 +1,4 @@
-"""Bad conditions for queries: babble, hiss, a covered mouth, and late sound."""
+"""Bad conditions for queries: babble, white noise, a covered mouth, and late sound."""
 
 import numpy as np
 from torch import Tensor
@@ -46,14 +46,16 @@ class Corrupted:
             others = others[self.recordings != self.recordings[row]]
         voices = self.talkers.read(rng.choice(others, TALKERS, replace=len(others) < TALKERS))
         # Shifted, or every talker's word would fall exactly on the query's.
-        return np.sum([np.roll(level(v), rng.integers(len(v))) for v in voices.numpy()], axis=0)
+        return np.sum(
+            [np.roll(standardised(v), rng.integers(len(v))) for v in voices.numpy()], axis=0
+        )
 
 
-def level(sound: np.ndarray) -> np.ndarray:
+def standardised(sound: np.ndarray) -> np.ndarray:
     return (sound - sound.mean()) / max(sound.std(), 1e-6)
 
 
 def mixed(speech: np.ndarray, noise: np.ndarray, decibels: float) -> np.ndarray:
     """At this signal-to-noise ratio over the whole clip, scaled to fill 16 bits."""
-    mixture = level(speech) + level(noise) * 10 ** (-decibels / 20)
+    mixture = standardised(speech) + standardised(noise) * 10 ** (-decibels / 20)
     return np.rint(mixture * 32767 / max(np.abs(mixture).max(), 1e-6))

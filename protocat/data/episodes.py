@@ -63,7 +63,8 @@ class Sampler:
         if self.role == "novel":
             return words, support, query, targets
         # As many base queries, with the words drawn evenly whatever their numbers of clips.
-        old = self.base_words[rng.integers(len(self.base_words), size=len(query))]
-        old_rows = self.order[self.starts[old] + rng.integers(self.counts[old])]
-        old = np.where(real.ravel() & (old_rows[:, None] != support).all(axis=1), old, PADDING)
-        return words, support, np.concatenate([query, old_rows]), np.concatenate([targets, old])
+        base_words = self.base_words[rng.integers(len(self.base_words), size=len(query))]
+        base_rows = self.order[self.starts[base_words] + rng.integers(self.counts[base_words])]
+        is_query = real.ravel() & (base_rows[:, None] != support).all(axis=1)
+        targets = np.concatenate([targets, np.where(is_query, base_words, PADDING)])
+        return words, support, np.concatenate([query, base_rows]), targets

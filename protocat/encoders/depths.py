@@ -1,4 +1,4 @@
-"""An encoder read at two depths. The front end keeps detail that no base word needed."""
+"""An encoder read at two depths. The front end keeps detail that the back end learns to drop."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,8 @@
-"""Bootstrapped MAML (Flennerhag et al., 2022): match a learner that has trained for longer."""
+"""Bootstrapped MAML (Flennerhag et al., 2022): match a learner that has trained for longer.
+
+After MAML's inner steps on the supports, a few more steps on the queries give a better head.
+Its predictions, held constant, are the target that the adapted head is trained to match.
+"""
 
 import torch
 import torch.nn.functional as F

@@ -1,4 +1,8 @@
-"""CASTLE (Ye et al., 2021): novel classifiers are synthesised from a learnt dictionary."""
+"""CASTLE (Ye et al., 2021): novel classifiers are synthesised from a learnt dictionary.
+
+A new word's prototype attends to the other new words and to a dictionary of learnt vectors.
+The result, at unit length, is its row in a linear classifier whose other rows are the base words'.
+"""
 
 import torch
 from torch import Tensor, nn

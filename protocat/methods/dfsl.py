@@ -1,4 +1,8 @@
-"""DFSL (Gidaris and Komodakis, 2018): a cosine classifier, with generated novel weights."""
+"""DFSL (Gidaris and Komodakis, 2018): a cosine classifier, with generated novel weights.
+
+A new word's weights are the mean of its supports plus a blend of the base words' weights, chosen
+by attention. Since all weights have unit length, base and novel logits share one scale.
+"""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,8 @@
-"""FEAT (Ye et al., 2020): self-attention adapts a task's prototypes to one another."""
+"""FEAT (Ye et al., 2020): self-attention adapts a task's prototypes to one another.
+
+One Transformer block moves each prototype in view of the others, and queries go to the nearest.
+A second loss keeps the adapted clips of one word together.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""MetaOptNet (Lee et al., 2019): a multi-class linear SVM is fitted to each episode."""
+"""MetaOptNet (Lee et al., 2019): a multi-class linear SVM is fitted to each episode.
+
+The SVM's examples are the supports and the base words' means. Its solver is made of
+differentiable steps, so the encoder learns features on which such an SVM generalises.
+"""
 
 import torch
 import torch.nn.functional as F

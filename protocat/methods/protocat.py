@@ -1,4 +1,9 @@
-"""Proto-CAT (Zhang et al., 2022): every prototype adapts to the others, across modalities."""
+"""Proto-CAT (Zhang et al., 2022): every prototype adapts to the others, across modalities.
+
+Learnt base prototypes and the supports' means make one classifier. Attention over its classes
+gives three adapted sets: audio from audio, video from video, and video from audio. A query's
+logits are its negative distances from them, averaged over the sets.
+"""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""Proto-CAT+: the cross-modal set comes from a Transformer that translates audio into video."""
+"""Proto-CAT+: the cross-modal set comes from a Transformer that translates audio into video.
+
+The encoder reads the audio prototypes. The decoder refines the video prototypes while it attends
+to the encoder's output. The two sets within a modality are Proto-CAT's.
+"""
 
 from typing import Any, NamedTuple
 
@@ -20,9 +24,9 @@ NARROW = 64
 class MultiHead(nn.Module):
     """Keys are a quarter of d wide in each head, and values half."""
 
-    def __init__(self, dim: int, over_everything: bool) -> None:
+    def __init__(self, dim: int, across_frames: bool) -> None:
         super().__init__()
-        self.over_everything = over_everything
+        self.across_frames = across_frames
         self.query, self.key = Linear(dim, dim, bias=False), Linear(dim, dim, bias=False)
         self.value = Linear(dim, 2 * dim, bias=False)
         self.output = Linear(2 * dim, dim, bias=False)
@@ -34,7 +38,7 @@ class MultiHead(nn.Module):
     def forward(self, rows: Tensor, projected: Projected) -> Tensor:
         """[E, classes, T, d] -> the same, over all classes and frames or over classes alone."""
         episodes, classes, frames, _ = rows.shape
-        groups = 1 if self.over_everything else frames
+        groups = 1 if self.across_frames else frames
         queries, keys, values = (
             x.reshape(episodes, classes * frames // groups, groups * HEADS, -1).transpose(1, 2)
             for x in projected
@@ -61,25 +65,25 @@ class FeedForward(nn.Module):
         return self.norm(rows + self.dropout(self.output(self.inner(rows).relu())))
 
 
-class Entered(NamedTuple):
+class Input(NamedTuple):
     rows: Tensor
     projected: Projected
 
 
-class Side(nn.Module):
+class Layer(nn.Module):
     """The encoder or the decoder. Up to its self-attention, it treats each row on its own."""
 
-    def __init__(self, dim: int, over_everything: bool) -> None:
+    def __init__(self, dim: int, across_frames: bool) -> None:
         super().__init__()
         self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
-        self.attention, self.feed_forward = MultiHead(dim, over_everything), FeedForward(dim)
+        self.attention, self.feed_forward = MultiHead(dim, across_frames), FeedForward(dim)
 
-    def enter(self, rows: Tensor) -> Entered:
+    def embed(self, rows: Tensor) -> Input:
         rows = self.norm(self.dropout(rows))
-        return Entered(rows, self.attention.project(rows, rows))
+        return Input(rows, self.attention.project(rows, rows))
 
-    def attend(self, episodes: Episodes, base: Entered, novel_rows: Tensor) -> Tensor:
-        novel = self.enter(novel_rows)
+    def attend(self, episodes: Episodes, base: Input, novel_rows: Tensor) -> Tensor:
+        novel = self.embed(novel_rows)
         projected = base.projected.join(episodes, novel.projected)
         return self.attention(episodes.join(base.rows, novel.rows), projected)
 
@@ -89,7 +93,7 @@ class Translator(nn.Module):
 
     def __init__(self, dim: int, released: bool) -> None:
         super().__init__()
-        self.encoder, self.decoder = Side(dim, released), Side(dim, released)
+        self.encoder, self.decoder = Layer(dim, released), Layer(dim, released)
         self.across = MultiHead(dim, released)
         # The category insertion encoding: one vector for base rows, one for inserted rows.
         self.insertion = nn.Parameter(torch.zeros(2, dim), requires_grad=not released)
@@ -97,22 +101,22 @@ class Translator(nn.Module):
         if self.output is not None:
             nn.init.zeros_(self.output.weight)
 
-    def prepare(self, audio: Tensor, video: Tensor) -> tuple[Entered, Entered, Tensor]:
-        mark = self.insertion[0]
-        return self.encoder.enter(audio + mark), self.decoder.enter(video + mark), video
+    def prepare(self, audio: Tensor, video: Tensor) -> tuple[Input, Input, Tensor]:
+        encoding = self.insertion[0]
+        return self.encoder.embed(audio + encoding), self.decoder.embed(video + encoding), video
 
     def adapt(
         self,
         episodes: Episodes,
-        prepared: tuple[Entered, Entered, Tensor],
+        prepared: tuple[Input, Input, Tensor],
         audio: Tensor,
         video: Tensor,
     ) -> Tensor:
         """Novel prototypes [E, N, T, d] -> video prototypes for all classes [E, classes, T, d]."""
         source, target, base_video = prepared
-        mark = self.insertion[1]
-        memory = self.encoder.feed_forward(self.encoder.attend(episodes, source, audio + mark))
-        rows = self.decoder.attend(episodes, target, video + mark)
+        encoding = self.insertion[1]
+        memory = self.encoder.feed_forward(self.encoder.attend(episodes, source, audio + encoding))
+        rows = self.decoder.attend(episodes, target, video + encoding)
         rows = self.decoder.feed_forward(self.across(rows, self.across.project(rows, memory)))
         return rows if self.output is None else episodes.join(base_video, video) + self.output(rows)
 

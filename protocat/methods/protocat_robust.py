@@ -1,5 +1,9 @@
 """Proto-CAT robust: whitened cosines at two depths, and a measure of trust in each stream.
 
+Each stream compares a query with the prototypes twice: as it was observed, and as a linear
+denoiser restores it. A gate weighs the two by how much the query resembles clean training clips,
+and a guard mutes the stream under a stationary noise. The streams' logits are then added.
+
 Statistics come from training clips in closed form. The few learnt weights are fitted on
 validation episodes. A summary is [G, r], flattened: G segments of time in r directions.
 """
@@ -27,10 +31,8 @@ SEGMENTS, RANK, SIGNS = 7, 256, 5
 SCALE, SHARPNESS = 30.0, 10.0  # of cosines, as logits and as attention
 USUAL_SHARE = 0.985  # of clean validation clips, which lie at least the margin below the limit
 GUARD_MARGIN, GUARD_WIDTH = 0.2, 0.05
-ALONE = 0.5  # the weight of each stream's own loss
+OWN_LOSS_WEIGHT = 0.5  # of each stream's loss, beside that of their sum
 PRIOR = 1.5  # log odds of a new word over a base word, before any evidence
-# What `without` may name.
-PARTS = "front-end whitening emphasis attention restorer gate guard own-losses prior".split()
 
 
 def moments(left: Tensor, right: Tensor) -> Tensor:
@@ -53,12 +55,18 @@ def with_one(summary: Tensor) -> Tensor:
     return F.pad(summary, (0, 1), value=1)
 
 
+def depths(front: int, dim: int) -> list[slice]:
+    """The columns of the front end's features, if there are any, and of the back end's."""
+    back_end = slice(front, front + dim)
+    return [slice(0, front), back_end] if front else [back_end]
+
+
 class View(nn.Module):
     """One depth of an encoder, which is the `columns` of each embedding."""
 
-    def __init__(self, sizes: Sizes, columns: slice, uses: Mapping[str, bool]) -> None:
+    def __init__(self, sizes: Sizes, columns: slice) -> None:
         super().__init__()
-        self.columns, self.uses, dim = columns, uses, columns.stop - columns.start
+        self.columns, dim = columns, columns.stop - columns.start
         self.rank = rank = min(dim, RANK)
         self.pool = nn.Buffer(F.adaptive_avg_pool1d(torch.eye(sizes.frames), SEGMENTS).T)
         self.whitener = nn.Buffer(torch.zeros(dim, rank))
@@ -81,6 +89,9 @@ class View(nn.Module):
     def summaries(self, clips: TrainingSet) -> Tensor:
         return torch.cat([self.summary(chunk) for chunk, _ in clips])
 
+    def whitening(self, covariance: Tensor, shrinkage: float) -> Tensor:
+        return inverse_root(shrunk(covariance, shrinkage))
+
     def fit_whitening(self, training: TrainingSet) -> None:
         """What varies within a word counts for less: in each segment, and then across them."""
         means = self.pool @ training.means[..., self.columns]
@@ -90,13 +101,11 @@ class View(nn.Module):
             within += moments(residuals, residuals) / (len(training.labels) * SEGMENTS)
         spread = (means - means.mean(dim=0)).flatten(0, 1)
         axes = torch.linalg.eigh(within + spread.T.cov())[1][:, -RANK:]
-        if self.uses["whitening"]:
-            axes = axes @ inverse_root(shrunk(axes.T @ within @ axes, 0.3))
+        axes = axes @ self.whitening(axes.T @ within @ axes, 0.3)
         self.whitener.copy_(axes)
         self.centre.copy_(means.mean(dim=0) @ axes)
-        if self.uses["whitening"]:
-            residuals = self.summaries(training) - self.summary(training.means)[training.labels]
-            self.across_time.copy_(inverse_root(shrunk(moments(residuals, residuals), 0.5)))
+        residuals = self.summaries(training) - self.summary(training.means)[training.labels]
+        self.across_time.copy_(self.whitening(moments(residuals, residuals), 0.5))
         self.across_time.div_(self.summary(training.means).norm(dim=1).mean())
         self.base.copy_(self.summary(training.means).view_as(self.base))
 
@@ -109,80 +118,86 @@ class View(nn.Module):
         self.restorer.copy_(torch.linalg.solve(ridge, torch.stack(crossed).sum(dim=0)).T)
 
     def read(self, clips: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A summary as heard, one restored, and signs [..., SIGNS] of how well they fit."""
-        heard, base = self.summary(clips), self.base.flatten(1)
-        restored = linear(with_one(heard), self.restorer)
-        nearest = torch.cdist(heard, base, compute_mode="use_mm_for_euclid_dist").amin(dim=-1)
-        lengths = [nearest, *(x.norm(dim=-1) for x in (heard, heard - restored, restored))]
-        cosine = (unit(heard) @ unit(base).T).amax(dim=-1)
+        """The observed summary, the restored one, and signs [..., SIGNS] of their quality."""
+        observed, base = self.summary(clips), self.base.flatten(1)
+        restored = linear(with_one(observed), self.restorer)
+        nearest = torch.cdist(observed, base, compute_mode="use_mm_for_euclid_dist").amin(dim=-1)
+        lengths = [nearest, *(x.norm(dim=-1) for x in (observed, observed - restored, restored))]
+        cosine = (unit(observed) @ unit(base).T).amax(dim=-1)
         signs = torch.stack([cosine, *(length.add(1e-3).log() for length in lengths)], dim=-1)
-        return heard, restored, signs
+        return observed, restored, signs
 
-    def forward(self, episodes: Episodes, heard: Tensor, restored: Tensor, gate: Tensor) -> Tensor:
+    def forward(
+        self, episodes: Episodes, observed: Tensor, restored: Tensor, gate: Tensor
+    ) -> Tensor:
         """Cosines [E, Q, classes]. `gate` [E, Q, 3] weighs the two readings and lifts new words."""
-        as_heard, as_restored, lift = gate.split(1, dim=-1)
-        as_heard, as_restored = as_heard.sigmoid(), as_restored.sigmoid() * self.uses["restorer"]
-        emphasis = (self.emphasis * self.uses["emphasis"]).exp().expand_as(self.centre).flatten()
+        observed_weight, restored_weight, lift = gate.split(1, dim=-1)
+        observed_weight, restored_weight = observed_weight.sigmoid(), restored_weight.sigmoid()
+        emphasis = self.emphasis.exp().expand_as(self.centre).flatten()
         emphasis = emphasis / emphasis.square().mean().sqrt()
         # The restored reading keeps its length, which shrinks as the restorer grows unsure.
-        query = as_heard * unit(heard * emphasis) + as_restored * restored * emphasis
+        query = observed_weight * unit(observed * emphasis) + restored_weight * restored * emphasis
         base = unit(self.base.flatten(1) * emphasis)
         novel = unit(self.summary(episodes.prototypes) * emphasis)
-        old = query @ base.T
+        base_cosines = query @ base.T
         # A new word moves away from the base words that it resembles.
-        rivals = old @ (SHARPNESS * novel @ base.T).softmax(dim=-1).mT * self.uses["attention"]
+        rivals = base_cosines @ (SHARPNESS * novel @ base.T).softmax(dim=-1).mT
         # A prototype of few clips is noisy, so its cosines run low.
         shots = episodes.membership.sum(dim=1)
         gain, bias = 0.3 * self.novelty @ torch.stack([torch.ones_like(shots), 1 / shots])
-        new = query @ novel.mT * (1 + gain) - 0.3 * self.repulsion * rivals
-        return torch.cat([old, new + (as_heard + as_restored) * (bias + 0.2 * lift)], dim=-1)
+        novel_cosines = query @ novel.mT * (1 + gain) - 0.3 * self.repulsion * rivals
+        offset = (observed_weight + restored_weight) * (bias + 0.2 * lift)
+        return torch.cat([base_cosines, novel_cosines + offset], dim=-1)
 
 
 class Guard(nn.Module):
-    """Silences a stream under a noise that the gate never met. It takes frames [..., T, r]."""
+    """Mutes a stream under a noise that the gate never met. It takes frames [..., T, r]."""
 
     def __init__(self, rank: int) -> None:
         super().__init__()
-        self.strangeness = nn.Buffer(torch.zeros(2, rank, rank))
+        self.strangeness = nn.Buffer(torch.zeros(2, rank, rank))  # whitens means and differences
         self.limit = nn.Buffer(torch.zeros(()))
 
-    def steady_and_changing(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """A clip's mean [..., 1, r], and its steps from frame to frame around the word."""
+    def mean_and_differences(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """A clip's mean [..., 1, r], and its differences from frame to frame around the word."""
         margin = frames.shape[-2] // 4
         steps = frames[..., margin : frames.shape[-2] - margin, :].diff(dim=-2)
         return frames.mean(dim=-2, keepdim=True), steps
 
-    def drone(self, frames: Tensor) -> Tensor:
-        """How much stranger a clip's steady part is than its changes."""
+    def stationary_noise(self, frames: Tensor) -> Tensor:
+        """How much more of an outlier a clip's mean is than its differences, as a log ratio."""
         steady, changing = (
             (part @ root).square().sum(dim=-1).mean(dim=-1).add(1e-9).log()
-            for part, root in zip(self.steady_and_changing(frames), self.strangeness, strict=True)
+            for part, root in zip(self.mean_and_differences(frames), self.strangeness, strict=True)
         )
         return steady - changing
 
     def fit(self, view: View, training: TrainingSet) -> None:
-        """Strange means far, by Mahalanobis distance, from all clean and corrupted clips."""
+        """An outlier is far, by Mahalanobis distance, from all clean and corrupted clips."""
         totals, versions = torch.zeros_like(self.strangeness), [training, *training.corrupted]
         for clips, _ in chain.from_iterable(versions):
-            parts = self.steady_and_changing(view.frames(clips))
+            parts = self.mean_and_differences(view.frames(clips))
             totals += torch.stack([moments(part, part) / part.shape[1] for part in parts])
         for root, total in zip(self.strangeness, totals.double(), strict=True):
             root.copy_(inverse_root(shrunk(total / len(versions) / len(training.labels), 1e-4)))
-        clean = torch.cat([self.drone(view.frames(x)) for x, _ in training.validation or training])
+        clean = torch.cat(
+            [self.stationary_noise(view.frames(x)) for x, _ in training.validation or training]
+        )
         self.limit.copy_(clean.quantile(USUAL_SHARE) + GUARD_MARGIN)
 
     def forward(self, frames: Tensor) -> Tensor:
         """The share of the stream to keep, [..., 1]."""
-        return torch.sigmoid((self.limit - self.drone(frames)) / GUARD_WIDTH)[..., None]
+        return torch.sigmoid((self.limit - self.stationary_noise(frames)) / GUARD_WIDTH)[..., None]
 
 
 class Stream(nn.Module):
-    def __init__(self, sizes: Sizes, front: int, uses: Mapping[str, bool]) -> None:
+    """A view of each depth of one encoder, with the gate and the guard that they share."""
+
+    def __init__(self, sizes: Sizes, front: int) -> None:
         super().__init__()
-        depths = [slice(0, front)] if front and uses["front-end"] else []
-        views = [View(sizes, part, uses) for part in [*depths, slice(front, front + sizes.dim)]]
+        views = [View(sizes, columns) for columns in depths(front, sizes.dim)]
         self.views: Sequence[View] = nn.ModuleList(views)  # type: ignore[assignment]
-        self.uses, self.guard, signs = uses, Guard(views[0].rank), SIGNS * len(views)
+        self.guard, signs = Guard(views[0].rank), SIGNS * len(views)
         self.sign_mean, self.sign_unit = nn.Buffer(torch.zeros(signs)), nn.Buffer(torch.ones(signs))
         self.gate = nn.Linear(signs, 3 * len(views))
         nn.init.zeros_(self.gate.weight)
@@ -198,46 +213,40 @@ class Stream(nn.Module):
         self.sign_unit.copy_(2 * signs.std(dim=0) + 1e-3)
 
     def read(self, clips: Tensor) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
-        heard, restored, signs = zip(*(view.read(clips) for view in self.views), strict=True)
-        return list(zip(heard, restored, strict=True)), torch.cat(signs, dim=-1)
+        observed, restored, signs = zip(*(view.read(clips) for view in self.views), strict=True)
+        return list(zip(observed, restored, strict=True)), torch.cat(signs, dim=-1)
 
     def forward(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
         """Evidence [E, Q, classes], and the share of it [E, Q, 1] that the guard has kept."""
         readings, signs = self.read(episodes.query)
-        gates = self.gate((signs - self.sign_mean) / self.sign_unit * self.uses["gate"])
+        gates = self.gate((signs - self.sign_mean) / self.sign_unit)
         parts = zip(self.views, readings, gates.split(3, dim=-1), strict=True)
         logits = SCALE * mean([view(episodes, *reading, gate) for view, reading, gate in parts])
-        kept = self.guard(self.views[0].frames(episodes.query)) ** int(self.uses["guard"])
+        kept = self.guard(self.views[0].frames(episodes.query))
         return kept * logits, kept
 
 
 class ProtoCATRobust(Method):
     role = "test"
 
-    def __init__(
-        self,
-        streams: tuple[str, ...],
-        sizes: Sizes,
-        temperature: float = 1.0,
-        without: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__()
-        self.temperature, self.uses = temperature, {part: part not in without for part in PARTS}
+        self.temperature = temperature
         self.streams: Mapping[str, Stream] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Stream(sizes, sizes.fronts.get(name, 0), self.uses) for name in streams}
+            {name: Stream(sizes, sizes.fronts.get(name, 0)) for name in streams}
         )
         self.base, self.prior = sizes.base, nn.Buffer(torch.zeros(()))
         self.log_alone = nn.Parameter(torch.zeros(len(streams)))  # of scales for the own losses
 
     def start(self, training: Mapping[str, TrainingSet]) -> None:
-        self.prior.fill_(PRIOR * self.uses["prior"])
+        self.prior.fill_(PRIOR)
         for name, stream in self.streams.items():
             stream.to(training[name].means.device).fit(training[name])
 
     def evidence_and_prior(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """[streams, E, Q, classes] and [E, Q, classes]. Two streams must count the prior once."""
-        heard = [stream(batch[name]) for name, stream in self.streams.items()]
-        evidence, kept = map(torch.stack, zip(*heard, strict=True))
+        outputs = [stream(batch[name]) for name, stream in self.streams.items()]
+        evidence, kept = map(torch.stack, zip(*outputs, strict=True))
         is_new = torch.arange(evidence.shape[-1], device=evidence.device) >= self.base
         return evidence, self.prior * is_new * kept.amax(dim=0)
 
@@ -251,6 +260,8 @@ class ProtoCATRobust(Method):
         """Each stream must also stand alone, for when the other fails."""
         evidence, prior = self.evidence_and_prior(batch)
         scaled = (evidence + prior) * self.log_alone.exp().view(-1, 1, 1, 1)
-        alone = sum(cross_entropy(own, targets) for own in scaled) * self.uses["own-losses"]
+        alone = sum(cross_entropy(own, targets) for own in scaled)
         together = cross_entropy(self.fused(evidence, prior), targets)
-        return together + ALONE * (len(evidence) > 1) * alone
+        # Zero and not left out, since every rank expects a gradient for `log_alone`.
+        weight = OWN_LOSS_WEIGHT if len(evidence) > 1 else 0.0
+        return together + weight * alone

@@ -60,8 +60,9 @@ class NoisyFitting(MetaTraining):
         rows = np.hstack([draw.support, draw.query])
         versions = np.zeros_like(rows)
         if len(self.versions) > 1:
-            spoilt = rng.integers(1, len(self.versions), draw.query.shape)
-            versions[:, draw.support.shape[1] :] = spoilt * (rng.random(spoilt.shape) > CLEAN_SHARE)
+            conditions = rng.integers(1, len(self.versions), draw.query.shape)
+            is_corrupted = rng.random(conditions.shape) > CLEAN_SHARE
+            versions[:, draw.support.shape[1] :] = np.where(is_corrupted, conditions, 0)
         rows, versions = rows.ravel(), versions.ravel()
         order = torch.from_numpy(versions.argsort(kind="stable").argsort())
         return draw, {

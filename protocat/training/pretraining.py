@@ -70,11 +70,13 @@ class Pretraining(Task):
         """Accuracy on base words, and of one-shot prototypes among all the validation words."""
         embeddings = torch.cat(list(encoded(self.encoders, self.held_out)))
         is_base = self.held_out_labels < self.base
-        guesses = self.head(embeddings.mean(dim=1)).argmax(dim=-1).cpu().numpy()
-        base = 100 * np.mean((guesses == self.held_out_labels)[is_base])
-        apart = torch.cdist(embeddings.flatten(1), embeddings.flatten(1)).cpu().numpy()
+        predictions = self.head(embeddings.mean(dim=1)).argmax(dim=-1).cpu().numpy()
+        base = 100 * np.mean((predictions == self.held_out_labels)[is_base])
+        distances = torch.cdist(embeddings.flatten(1), embeddings.flatten(1)).cpu().numpy()
         draw = self.draw
-        nearest = self.base + apart[draw.query[:, :, None], draw.support[:, None]].argmin(axis=-1)
+        nearest = self.base + distances[draw.query[:, :, None], draw.support[:, None]].argmin(
+            axis=-1
+        )
         is_novel = (draw.targets != PADDING) & (draw.targets >= self.base)
         novel = 100 * np.mean((nearest == draw.targets)[is_novel])
         return {"base": float(base), "novel": float(novel), "score": float(base + novel) / 2}
