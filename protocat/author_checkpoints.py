@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from protocat.encoders import Encoder
 from protocat.errors import InputError
 
 ATTENTION = [
@@ -80,6 +81,19 @@ class Checkpoint:
         self.load(
             encoder, {name: encoder_name(stream, name) for name in encoder.state_dict()}, tensors
         )
+
+    def pretrained(self, encoder: Encoder, stream: str, base_words: int | None) -> nn.ModuleDict:
+        """What pre-training would have saved: `encoder`, loaded, and the file's classifier.
+
+        Its rows are the authors' base words in sorted order. `base_words` is their number, or
+        None where the corpus has other base words, and then the classifier is left out.
+        """
+        self.load_encoder(encoder, stream)
+        model = nn.ModuleDict({"encoders": encoder})
+        if base_words and any(name.endswith("v_cls.weight") for name in self.tensors):
+            model["head"] = nn.Linear(encoder.dim, base_words)
+            self.load(model["head"], {"weight": "v_cls.weight", "bias": "v_cls.bias"}, self.tensors)
+        return model
 
     def load_head(self, head: nn.Module) -> None:
         self.load(

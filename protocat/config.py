@@ -1,4 +1,4 @@
-"""Plain descriptions of clips, encoders, episodes and training. Defaults are the paper's."""
+"""Plain descriptions of clips, encoders, episodes and training. Defaults are the authors'."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -10,6 +10,8 @@ CROP_SIZE = 96
 INPUT_SIZE = 88
 
 Backend = Literal["lstm", "gru", "mstcn"]
+# The head's weight decay: none, that of the encoders, or that and the release's second optimiser.
+HeadDecay = Literal["none", "plain", "second-optimiser"]
 Modality = Literal["audio", "video", "audio-visual"]
 STREAMS: dict[str, tuple[str, ...]] = {
     "audio": ("audio",),
@@ -33,6 +35,7 @@ class EncoderConfig:
     dropout: float = bounded(0.3, ge=0, lt=1)
     stem: Literal["waveform", "logmel"] = "waveform"  # audio only
     downscale: int = bounded(1, ge=1, le=8)  # video only
+    init: Literal["he", "torch"] = "he"  # of the front end's convolutions: He-normal, or torch's
 
 
 @dataclass(frozen=True)
@@ -52,19 +55,26 @@ class Recipe:
     rate: float = bounded(1e-4, gt=0)  # of the encoders
     head_rate: float = bounded(1e-3, gt=0)
     schedule: Literal["cosine", "one-cycle", "steps"] = "cosine"
+    schedule_step: Literal["epoch", "step"] = "epoch"  # how often the rates change
     floor: float = bounded(0.01, ge=0, le=1)  # share of the rate at which a cosine ends
+    shared_floor: bool = True  # the head ends at the encoders' last rate, not at its own share
     optimiser: Literal["adam", "adamw"] = "adam"
     weight_decay: float = bounded(1e-4, ge=0)
+    head_decay: HeadDecay = "plain"
 
 
 @dataclass(frozen=True)
 class PretrainingRecipe(Recipe):
     loss: Literal["clip", "frames"] = "clip"  # of the mean logits, or of each frame's
     label_smoothing: float = bounded(0.0, ge=0, lt=1)
+    select_by: Literal["novel", "base-and-novel"] = "novel"  # the accuracy that picks the epoch
 
 
 @dataclass(frozen=True)
 class MetaRecipe(Recipe):
+    head_decay: HeadDecay = "second-optimiser"
+    # The mode of the encoders when they give learnt base prototypes their first values.
+    base_start: Literal["training", "evaluation"] = "training"
     episodes: int = bounded(200, ge=1)  # in an epoch
     validation_episodes: int = bounded(200, ge=1)
     ways: int = bounded(5, ge=2)

@@ -1,10 +1,13 @@
-"""Tiny methods and episodes, in float64."""
+"""Tiny methods and episodes, in float64, and words as clusters of embeddings."""
 
+import numpy as np
 import torch
 
+from protocat.data.embedding import Embeddings
 from protocat.methods import METHODS
 from protocat.methods.base import Episodes, Sizes
 from protocat.methods.build import build
+from protocat.training.metatraining import Part
 
 BOTH = ("audio", "video")
 SIZES = Sizes(base=6, frames=3, dim=8)
@@ -34,3 +37,15 @@ def episodes(count=2, ways=3, shots=2, queries=6, sizes=SIZES, seed=1, **more):
 
 def batch(streams=BOTH, **options):
     return {stream: episodes(seed=seed, **options) for seed, stream in enumerate(streams)}
+
+
+def clusters(words, sizes, clips=12, noise=1.0):
+    """A word has the same centre in every call, whatever the number of words."""
+    shape = (2, sizes.frames, sizes.dim)
+    centres = np.random.default_rng(0).normal(size=(words, *shape))
+    labels = np.repeat(np.arange(words), clips)
+    values = centres[labels] + noise * np.random.default_rng(words).normal(
+        size=(len(labels), *shape)
+    )
+    streams = torch.from_numpy(values).float().unbind(1)
+    return Part(labels, {s: Embeddings(x.contiguous()) for s, x in zip(BOTH, streams, strict=True)})

@@ -19,6 +19,16 @@ from protocat.training.noisy_fitting import NoisyFitting
 from tests.episodes import BOTH
 
 SIZES = Sizes(base=10, frames=7, dim=12)
+RECIPE = MetaRecipe(
+    epochs=1,
+    batch=1,
+    head_rate=0.05,
+    schedule_step="step",
+    shared_floor=False,
+    head_decay="none",
+    episodes=200,
+    validation_episodes=1,
+)
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +76,9 @@ def versions(part, change, streams):
 
 def fit(method, world):
     train, validation = (versions(part, babble, method.streams) for part in world[:2])
-    recipe = MetaRecipe(
-        epochs=1, batch=1, head_rate=0.05, weight_decay=0, episodes=200, validation_episodes=1
-    )
-    task = NoisyFitting(method, train, validation, recipe, 0)
+    task = NoisyFitting(method, train, validation, RECIPE, 0)
     method.start(task.training_sets({}))
-    Trainer(task, recipe, 0).fit()
+    Trainer(task, RECIPE, 0).fit()
     return method
 
 

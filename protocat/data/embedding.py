@@ -1,6 +1,7 @@
 """Tables of clips or embeddings, and encoding one into the other."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from protocat.encoders import for_inference
 from protocat.progress import tracked
 
 BATCH_CLIPS = {"cpu": 32, "cuda": 256}
+TRAINING_MODE_CLIPS = 128  # the release's batch, on which batch norm's output depends
 
 
 class Rows(Protocol):
@@ -49,10 +51,31 @@ class Embeddings:
 
 def encoded(encoder: nn.Module, source: Rows) -> Iterator[Tensor]:
     """Every row of `source` through `encoder`, a batch [clips, frames, dim] at a time."""
+    batch = BATCH_CLIPS[best_device().type]
+    return in_batches(for_inference(encoder), source.read, np.arange(len(source)), batch)
+
+
+def encoded_in_training_mode(
+    encoder: nn.Module, source: Rows, order: np.ndarray, seed: int
+) -> Iterator[Tensor]:
+    """The rows in `order`, with augmentation, dropout and each batch's own statistics."""
+    augment = np.random.default_rng([seed, 6]).random((len(source), 3))
+    torch.manual_seed(seed)
+    return in_batches(
+        copy.deepcopy(encoder).train(),  # so that its running statistics stay as they are
+        lambda rows: source.read(rows, augment[rows]),
+        order,
+        TRAINING_MODE_CLIPS,
+    )
+
+
+def in_batches(
+    encoder: nn.Module, read: Callable[[np.ndarray], Tensor], order: np.ndarray, batch: int
+) -> Iterator[Tensor]:
     device = best_device()
-    encoder, batch = for_inference(encoder).to(device), BATCH_CLIPS[device.type]
-    batches = np.split(np.arange(len(source)), range(batch, len(source), batch))
-    ahead = loaded(lambda rows: pinned(source.read(rows)), batches)
+    encoder.to(device)
+    batches = np.split(order, range(batch, len(order), batch))
+    ahead = loaded(lambda rows: pinned(read(rows)), batches)
     for values in tracked(ahead, len(batches), "encoding"):
         with torch.no_grad(), mixed_precision(device):
             embeddings = encoder(scaled(values.to(device, non_blocking=True)))

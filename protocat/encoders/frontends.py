@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import SAMPLE_RATE, EncoderConfig
-from protocat.encoders.resnet import ConvNorm, stages
+from protocat.encoders.resnet import ConvNorm, he_normal, stages
 
 
 class VideoFrontend(nn.Module):
@@ -19,6 +19,9 @@ class VideoFrontend(nn.Module):
         self.stem = ConvNorm(self.DEPTH, config.widths[0], (7, 7), 2, (3, 3))
         self.trunk = stages(config.widths, config.blocks, (3, 3))
         self.norm = nn.BatchNorm1d(config.widths[-1])
+        if config.init == "he":
+            self.stem.he_normal(self.DEPTH)
+            he_normal(self.trunk)
 
     def forward(self, video: Tensor) -> Tensor:
         """[clips, frames, height, width] -> [clips, frames, channels]."""
@@ -62,6 +65,8 @@ class AudioFrontend(nn.Module):
             )
         self.activation = nn.PReLU(width)
         self.trunk = stages(config.widths, config.blocks, (1, 3))
+        if config.init == "he":
+            he_normal(self)
 
     def forward(self, audio: Tensor) -> Tensor:
         """[clips, samples] -> [clips, frames, channels]."""

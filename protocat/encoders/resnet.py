@@ -19,6 +19,12 @@ class ConvNorm(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self.norm(self.conv(x))
 
+    def he_normal(self, depth: int = 1) -> None:
+        """By fan-out. `depth` is a third side of the kernel, for which input channels stand in."""
+        height, width = self.conv.kernel_size
+        fan_out = self.conv.out_channels * depth * height * width
+        nn.init.normal_(self.conv.weight, std=(2 / fan_out) ** 0.5)
+
     def fold(self) -> None:
         if isinstance(self.norm, nn.BatchNorm2d):
             self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
@@ -35,6 +41,12 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
+
+
+def he_normal(trunk: nn.Module) -> None:
+    for layer in trunk.modules():
+        if isinstance(layer, ConvNorm):
+            layer.he_normal()
 
 
 def stages(widths: Sequence[int], blocks: int, kernel: Pair) -> nn.Sequential:

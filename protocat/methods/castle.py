@@ -23,7 +23,7 @@ class CASTLE(Head):
         self.attention = Attention(sizes.dim, dropout=0.1, norm=False)
 
     def start(self, training: TrainingSet) -> None:
-        if training.classifier is None:  # imported encoders come without their head
+        if training.classifier is None:  # an imported encoder may come without one
             super().start(training)
         else:
             self.base.data.copy_(training.classifier[:, None])

@@ -100,6 +100,12 @@ class Translator(nn.Module):
         self.output = None if released else Linear(dim, dim, bias=False)
         if self.output is not None:
             nn.init.zeros_(self.output.weight)
+        if released:
+            for layer in self.modules():
+                if isinstance(layer, Linear):
+                    nn.init.xavier_uniform_(layer.weight)
+            # The release keeps whatever is named "encoder" out of the head's optimisers.
+            self.encoder.requires_grad_(False)
 
     def prepare(self, audio: Tensor, video: Tensor) -> tuple[Input, Input, Tensor]:
         encoding = self.insertion[0]

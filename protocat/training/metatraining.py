@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from protocat.config import MetaRecipe
-from protocat.data.embedding import Rows, encoded, store
+from protocat.data.embedding import Rows, encoded, encoded_in_training_mode, store
 from protocat.data.episodes import Draw, Sampler
 from protocat.data.inputs import scaled
 from protocat.devices import best_device, mixed_precision, pinned
@@ -62,6 +62,7 @@ class MetaTraining(Task):
         self.head, self.encoders = method, nn.ModuleDict(encoders)
         self.training_part, self.validation = train, validation
         self.items, self.seed, self.scratch = recipe.episodes, seed, scratch
+        self.base_start = recipe.base_start
         base = int(train.labels.max()) + 1
         self.sampler = Sampler(train.labels, base, recipe.shape, method.role)
         held_out = Sampler(validation.labels, base, recipe.shape, "test")
@@ -70,14 +71,23 @@ class MetaTraining(Task):
         )
 
     def training_sets(self, classifiers: Mapping[str, Tensor]) -> dict[str, TrainingSet]:
-        labels = torch.from_numpy(self.training_part.labels)
-        encoders = {name: nn.Identity() for name in self.training_part.streams} | dict(
-            self.encoders
-        )
+        """What `Method.start` takes. `classifiers` [B, d] are from pre-training, by stream."""
         return {
-            name: TrainingSet(partial(encoded, encoders[name], rows), labels, classifiers.get(name))
-            for name, rows in self.training_part.streams.items()
+            stream: self.training_set(stream, classifiers.get(stream))
+            for stream in self.training_part.streams
         }
+
+    def training_set(self, stream: str, classifier: Tensor | None) -> TrainingSet:
+        rows, labels = self.training_part.streams[stream], self.training_part.labels
+        is_frozen = stream not in self.encoders
+        encoder = nn.Identity() if is_frozen else self.encoders[stream]
+        # Means that are used as they are must match the queries, which meet evaluation mode.
+        if is_frozen or self.head.follows_encoder or self.base_start == "evaluation":
+            chunks = partial(encoded, encoder, rows)
+            return TrainingSet(chunks, torch.from_numpy(labels), classifier)
+        by_word = labels.argsort(kind="stable")
+        chunks = partial(encoded_in_training_mode, encoder, rows, by_word, self.seed)
+        return TrainingSet(chunks, torch.from_numpy(labels[by_word]), classifier)
 
     def load(self, epoch: int, items: np.ndarray) -> tuple[Draw, dict[str, Tensor]]:
         rngs = [np.random.default_rng([self.seed, epoch, item, 3]) for item in items]

@@ -13,8 +13,9 @@ from protocat.devices import mixed_precision, pinned
 from protocat.encoders import Encoder
 from protocat.training.trainer import Task
 
-VALIDATION_CLIPS = 2000
-VALIDATION_EPISODES = 100
+VALIDATION_CLIPS = 2000  # drawn at random
+# By `select_by`: validation's episodes, and the queries of each word. The first are the release's.
+VALIDATION_SIZES = {"novel": (200, 15), "base-and-novel": (100, 4)}
 
 
 class Subset:
@@ -45,10 +46,13 @@ class Pretraining(Task):
         clips, labels = validation
         rng = np.random.default_rng(0)
         rows = np.sort(rng.permutation(len(labels))[:VALIDATION_CLIPS])
+        if recipe.select_by == "novel":
+            rows = np.union1d(rows, np.flatnonzero(labels >= self.base))
+        episodes, queries = VALIDATION_SIZES[recipe.select_by]
         self.held_out, self.held_out_labels = Subset(clips, rows), labels[rows]
-        every_word = EpisodeShape(ways=len(np.unique(labels)), shots=1, queries=4)
+        every_word = EpisodeShape(ways=len(np.unique(labels)), shots=1, queries=queries)
         sampler = Sampler(self.held_out_labels, self.base, every_word, "test")
-        self.draw = sampler.draw(VALIDATION_EPISODES, rng)
+        self.draw = sampler.draw(episodes, rng)
 
     def load(self, epoch: int, items: np.ndarray) -> tuple[Tensor, Tensor]:
         augment = np.random.default_rng([self.seed, epoch, 1]).random((self.items, 3))[items]
@@ -79,4 +83,5 @@ class Pretraining(Task):
         )
         is_novel = (draw.targets != PADDING) & (draw.targets >= self.base)
         novel = 100 * np.mean((nearest == draw.targets)[is_novel])
-        return {"base": float(base), "novel": float(novel), "score": float(base + novel) / 2}
+        score = novel if self.recipe.select_by == "novel" else (base + novel) / 2
+        return {"base": float(base), "novel": float(novel), "score": float(score)}

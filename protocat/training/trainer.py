@@ -20,6 +20,8 @@ from protocat.devices import best_device, loaded
 from protocat.errors import InputError
 from protocat.files import replacing
 from protocat.progress import tracked
+from protocat.training.optimisers import Optimisers
+from protocat.training.schedules import rates
 
 Curves = list[dict[str, float]]
 CHECKPOINT_SECONDS = 2  # epochs shorter than this are not each worth a checkpoint
@@ -45,17 +47,6 @@ class Task(nn.Module):
         raise NotImplementedError
 
 
-def rate_share(recipe: Recipe, step: int, steps_per_epoch: int) -> float:
-    done = step / (recipe.epochs * steps_per_epoch)
-    if recipe.schedule == "steps":
-        return 0.8 ** (step // steps_per_epoch // 5)
-    if recipe.schedule == "one-cycle":
-        if done < 0.2:
-            return 0.04 + 0.96 * done / 0.2
-        done = (done - 0.2) / 0.8
-    return recipe.floor + (1 - recipe.floor) * (1 + math.cos(math.pi * done)) / 2
-
-
 def rank_and_world() -> tuple[int, int]:
     if distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
@@ -71,17 +62,7 @@ class Trainer:
         self.rank, self.world = rank_and_world()
         self.batch = min(recipe.batch, task.items)
         self.steps = task.items // self.batch
-        self.rates = (recipe.rate, recipe.head_rate)
-        self.optimiser = (torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam)(
-            [
-                {"params": [p for p in module.parameters() if p.requires_grad]}
-                for module in (task.encoders, task.head)
-            ],
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
-        # Also beside bfloat16, since autocast may run cuDNN's recurrent layers in float16.
-        self.scaler = torch.GradScaler(self.device.type, enabled=self.device.type == "cuda")
+        self.optimisers = Optimisers(task.encoders, task.head, recipe, self.device)
         self.parallel = DistributedDataParallel(task) if self.world > 1 else None
         self.curves: Curves = []
         self.best: dict[str, Tensor] = {}
@@ -122,18 +103,14 @@ class Trainer:
         numbered = enumerate(steps, epoch * self.steps)
         for step, micro_batches in tracked(numbered, self.steps, f"epoch {epoch + 1}"):
             for items in micro_batches:
-                holds_back = self.parallel is not None and items is not micro_batches[-1]
-                with self.parallel.no_sync() if self.parallel and holds_back else nullcontext():
+                accumulates = self.parallel is not None and items is not micro_batches[-1]
+                with self.parallel.no_sync() if self.parallel and accumulates else nullcontext():
                     # Ranks' gradients are averaged, and their shares need not be equal.
                     weight = len(items) * self.world / self.batch
                     loss = (self.parallel or self.task)(next(batches)) * weight
-                    self.scaler.scale(loss).backward()
+                    self.optimisers.backward(loss)
                 total += loss.detach()
-            for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
-                group["lr"] = rate * rate_share(self.recipe, step, self.steps)
-            self.scaler.step(self.optimiser)
-            self.scaler.update()
-            self.optimiser.zero_grad()
+            self.optimisers.step(rates(self.recipe, step, self.steps))
         return total.item() / self.steps
 
     def review(self, epoch: int, loss: float) -> None:
@@ -146,7 +123,7 @@ class Trainer:
         self.curves.append({"epoch": epoch + 1, "loss": loss} | figures)
 
     def parts(self) -> dict[str, Any]:
-        return {"task": self.task, "optimiser": self.optimiser, "scaler": self.scaler}
+        return {"task": self.task, "scaler": self.optimisers.scaler} | self.optimisers.by_name
 
     def save(self, checkpoint: Path) -> None:
         state = {name: part.state_dict() for name, part in self.parts().items()}

@@ -8,12 +8,16 @@ meta:
   batch: 1
   micro_batch: 1
   rate: 1.0e-5
-  head_rate: 2.0e-4  # the release steps the head twice at 1e-4
-  floor: 0.5
+  head_rate: 1.0e-4
+  floor: 0.5  # both rates end at 5e-6
+  # Two departures from the release, which the `-released` rows undo. docs/methods.md says why.
+  head_decay: plain
+  base_start: evaluation
 overrides:
   protocat-plus: {schedule: steps}
-  protocat-plus-released: {schedule: steps}
-  protocat-robust: {epochs: 2, head_rate: 0.04, floor: 0.01, weight_decay: 0}
+  protocat-released: {head_decay: second-optimiser, base_start: training}
+  protocat-plus-released: {head_decay: second-optimiser, base_start: training, schedule: steps}
+  protocat-robust: {epochs: 2, head_rate: 0.04, schedule_step: step, floor: 0.01, shared_floor: false, weight_decay: 0}
   maml: {rate: 5.0e-4, head_rate: 5.0e-4, floor: 0.002}
   bootstrapped-maml: {rate: 5.0e-4, head_rate: 5.0e-4, floor: 0.002}
 threads: 8
