@@ -8,6 +8,9 @@ import numpy as np
 from protocat.config import EpisodeShape
 
 PADDING = -1  # the target of a query that only fills its episode out
+# An episode is no wider than its largest word can fill, except that requests up to this many
+# queries keep their width: the random numbers that a seed gives depend on it.
+PADDED_QUERIES = 15
 Role = Literal["novel", "generalised", "test"]
 
 
@@ -43,13 +46,15 @@ class Sampler:
         present = np.flatnonzero(self.counts)
         self.base_words = present[present < base]
         self.new_words = present[present >= base] if role == "test" else self.base_words
+        supply = int(self.counts[self.new_words].max(initial=0)) - shape.shots
+        self.queries = min(shape.queries, max(supply, PADDED_QUERIES))
 
     def draw(self, count: int, rng: np.random.Generator) -> Draw:
         """The first episodes are the same whatever the count."""
         return Draw(*map(np.stack, zip(*(self.episode(rng) for _ in range(count)), strict=True)))
 
     def episode(self, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        shots, queries = self.shape.shots, self.shape.queries
+        shots, queries = self.shape.shots, self.queries
         words = rng.permutation(self.new_words)[: self.shape.ways]
         rows = np.zeros((len(words), shots + queries), np.int64)
         real = np.arange(shots + queries) < self.counts[words, None]

@@ -44,6 +44,7 @@ def embedded(
 
 
 class MetaTraining(Task):
+    title, section = "meta-training", "meta"
     head: Method
     encoders: nn.ModuleDict
 

@@ -30,6 +30,8 @@ class Subset:
 
 
 class Pretraining(Task):
+    title, section = "pre-training", "pretrain"
+
     def __init__(
         self,
         encoder: Encoder,
@@ -73,6 +75,8 @@ class Pretraining(Task):
     def validate(self) -> dict[str, float]:
         """Accuracy on base words, and of one-shot prototypes among all the validation words."""
         embeddings = torch.cat(list(encoded(self.encoders, self.held_out)))
+        if not embeddings.isfinite().all():
+            raise FloatingPointError("the embeddings are not finite")
         is_base = self.held_out_labels < self.base
         predictions = self.head(embeddings.mean(dim=1)).argmax(dim=-1).cpu().numpy()
         base = 100 * np.mean((predictions == self.held_out_labels)[is_base])

@@ -1,11 +1,12 @@
 """The one training loop. It resumes exactly, on one device or several."""
 
 import csv
+import errno
 import math
 import time
 import zipfile
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from protocat.devices import best_device, loaded
 from protocat.errors import InputError
 from protocat.files import replacing
 from protocat.progress import tracked
+from protocat.training.divergence import CHECK_STEPS, DivergenceCheck
 from protocat.training.optimisers import Optimisers
 from protocat.training.schedules import rates
 
@@ -33,6 +35,8 @@ class Task(nn.Module):
     encoders: nn.Module
     head: nn.Module
     items: int
+    title = "training"  # for errors, as is the section of the settings that holds the recipe
+    section = "recipe"
 
     def load(self, epoch: int, items: np.ndarray) -> Any:
         """Read a batch. It may run in a thread, and must depend on its arguments alone."""
@@ -63,6 +67,10 @@ class Trainer:
         self.batch = min(recipe.batch, task.items)
         self.steps = task.items // self.batch
         self.optimisers = Optimisers(task.encoders, task.head, recipe, self.device)
+        self.divergence = DivergenceCheck(
+            task.title,
+            {f"{task.section}.rate": task.encoders, f"{task.section}.head_rate": task.head},
+        )
         self.parallel = DistributedDataParallel(task) if self.world > 1 else None
         self.curves: Curves = []
         self.best: dict[str, Tensor] = {}
@@ -99,25 +107,43 @@ class Trainer:
         steps = list(self.pieces(epoch))
         pieces = (items for step in steps for items in step)
         batches = loaded(lambda items: self.task.load(epoch, items), pieces)
+        self.divergence.start(self.curves[0]["loss"] if self.curves else None)
         total = torch.zeros((), device=self.device)
-        numbered = enumerate(steps, epoch * self.steps)
-        for step, micro_batches in tracked(numbered, self.steps, f"epoch {epoch + 1}"):
-            for items in micro_batches:
-                accumulates = self.parallel is not None and items is not micro_batches[-1]
-                with self.parallel.no_sync() if self.parallel and accumulates else nullcontext():
-                    # Ranks' gradients are averaged, and their shares need not be equal.
-                    weight = len(items) * self.world / self.batch
-                    loss = (self.parallel or self.task)(next(batches)) * weight
-                    self.optimisers.backward(loss)
-                total += loss.detach()
-            self.optimisers.step(rates(self.recipe, step, self.steps))
-        return total.item() / self.steps
+        unchecked: list[Tensor] = []
+        for step, micro_batches in tracked(enumerate(steps), self.steps, f"epoch {epoch + 1}"):
+            losses = [self.backward(next(batches), items, micro_batches) for items in micro_batches]
+            self.optimisers.step(rates(self.recipe, epoch * self.steps + step, self.steps))
+            total = sum(losses, total)
+            unchecked.append(torch.stack(losses).sum())
+            if step % CHECK_STEPS == 0 or step == self.steps - 1:
+                self.divergence.check(self.over_ranks(torch.stack(unchecked).mean()), epoch)
+                unchecked.clear()
+        return self.over_ranks(total) / self.steps
+
+    def backward(self, batch: Any, items: np.ndarray, step: list[np.ndarray]) -> Tensor:
+        """Add the gradient of one of the step's micro-batches, and give its share of the loss."""
+        accumulates = items is not step[-1]
+        with self.parallel.no_sync() if self.parallel and accumulates else nullcontext():
+            # Ranks' gradients are averaged, and their shares need not be equal.
+            weight = len(items) * self.world / self.batch
+            loss = (self.parallel or self.task)(batch) * weight
+            self.optimisers.backward(loss)
+        return loss.detach()
+
+    def over_ranks(self, value: Tensor) -> float:
+        """The mean, so that all ranks stop together or not at all."""
+        if self.parallel:
+            distributed.all_reduce(value)
+        return value.item() / self.world
 
     def review(self, epoch: int, loss: float) -> None:
         if self.parallel:  # batch norm's statistics differ between ranks
             for buffer in self.task.buffers():
                 distributed.broadcast(buffer, 0)
-        figures = self.task.eval().validate()
+        try:
+            figures = self.task.eval().validate()
+        except FloatingPointError:
+            raise self.divergence.error("validation's outputs are not finite", epoch) from None
         if all(figures["score"] >= row["score"] for row in self.curves):
             self.best = {k: v.to("cpu", copy=True) for k, v in self.task.state_dict().items()}
         self.curves.append({"epoch": epoch + 1, "loss": loss} | figures)
@@ -127,7 +153,7 @@ class Trainer:
 
     def save(self, checkpoint: Path) -> None:
         state = {name: part.state_dict() for name, part in self.parts().items()}
-        with replacing(checkpoint) as scratch, scratch.open("wb") as file:
+        with naming(checkpoint), replacing(checkpoint) as scratch, scratch.open("wb") as file:
             torch.save(state | {"curves": self.curves, "best": self.best}, file)
 
     def resume(self, checkpoint: Path) -> None:
@@ -143,8 +169,21 @@ class Trainer:
         self.curves, self.best = state["curves"], state["best"]
 
 
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A failed write names no file, and torch turns it into a RuntimeError about its archive."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            cause = OSError(errno.EIO, "The write failed")
+        advice = "Make room, and run again to resume from the last checkpoint. Could not write"
+        raise OSError(cause.errno, f"{cause.strerror}. {advice}", str(path)) from None
+
+
 def write_curves(path: Path, curves: Curves) -> None:
-    with replacing(path) as scratch, scratch.open("w", newline="") as file:
+    with naming(path), replacing(path) as scratch, scratch.open("w", newline="") as file:
         writer = csv.DictWriter(file, curves[0], lineterminator="\n")
         writer.writeheader()
         writer.writerows({name: round(value, 4) for name, value in row.items()} for row in curves)
