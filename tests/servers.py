@@ -11,7 +11,14 @@ class Handler(BaseHTTPRequestHandler):
         server, name = self.server, self.path.partition("?")[0].rpartition("/")[2]
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.ranges else 0
         server.requests.append((name, start))
+        server.agents.add(self.headers["User-Agent"])
         server.on_request()
+        if server.refusals:
+            status, headers = server.refusals.pop(0)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            return self.end_headers()
         if (
             server.login
             and self.headers["Authorization"]
@@ -37,7 +44,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(files, login=None, drop_after=(), ranges=True, on_request=lambda: None):
+def serving(files, login=None, drop_after=(), ranges=True, on_request=lambda: None, refusals=()):
+    """`refusals` are the status and the headers of the first replies."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         vars(server).update(
             files=files,
@@ -45,6 +53,8 @@ def serving(files, login=None, drop_after=(), ranges=True, on_request=lambda: No
             drop_after=dict(drop_after),
             ranges=ranges,
             on_request=on_request,
+            refusals=list(refusals),
+            agents=set(),
         )
         server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
