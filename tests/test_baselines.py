@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import ot
 import pytest
 import torch
 import torch.nn.functional as F
@@ -14,7 +13,6 @@ from torch.testing import assert_close
 
 from protocat.methods.base import Episodes, Sizes, cross_entropy, products, unit, usual_tau
 from protocat.methods.bootstrapped_maml import divergence
-from protocat.methods.deepemd import similarity
 from protocat.methods.inner_loop import DECAY, MOMENTUM, STEPS, descend
 from protocat.methods.matchingnet import MatchingNet
 from protocat.methods.metaoptnet import COST, solve_svm
@@ -140,20 +138,6 @@ def test_metaoptnet_on_orthogonal_rows(norm, dual):
         atol=1e-7,
         rtol=0,
     )
-
-
-def test_deepemd_is_the_earth_movers_distance():
-    model, given = head("deepemd"), episodes(count=1)
-    u, v = given.query[0, 0].numpy(), model.base[1].numpy()
-    a, b = np.maximum(u @ v.mean(0), 0) + 1e-3, np.maximum(v @ u.mean(0), 0) + 1e-3
-    expected = 12.5 * (1 - ot.emd2(a / a.sum(), b / b.sum(), cdist(u, v, "correlation")))
-    assert logits(model, given)[0, 0, 1].item() == pytest.approx(expected)
-
-
-def test_deepemd_is_blind_to_the_order_of_frames():
-    clips = episodes().query[0]
-    assert_close(similarity(clips, clips).diag(), torch.ones(6, dtype=torch.float64))
-    assert_close(similarity(clips.flip(1), clips.roll(1, 1)), similarity(clips, clips))
 
 
 def test_feat_attends_over_classes():

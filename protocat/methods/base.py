@@ -138,6 +138,13 @@ class Method(nn.Module):
     def start(self, training: Mapping[str, TrainingSet]) -> None:
         """Take what is needed from the base words' training clips."""
 
+    def for_ranking(self) -> "Method":
+        """The same method, for callers that read only each query's best base and novel logit.
+
+        Other logits may be too high, while staying below those two. That can save much work.
+        """
+        return self
+
     def prepare(self) -> Any:
         return None
 

@@ -1,56 +1,106 @@
-"""DeepEMD (Zhang et al., 2020): clips are sets of frames, compared by optimal transport."""
+"""DeepEMD (Zhang et al., 2020): clips are sets of frames, compared by optimal transport.
 
-import numpy as np
+A logit is the cosine that the best matching of a query's frames to a prototype's earns, so the
+order of frames plays no part. Each logit costs one linear programme for each stream.
+"""
+
+import copy
+from collections.abc import Mapping
+
 import torch
-from ot.lp.emd_wrap import emd_c
-from torch import Tensor
+from torch import Tensor, nn
 
-from protocat.methods.base import Episodes, Head, unit
+from protocat.methods.base import Batch, Head, Method, Sizes, TrainingSet, mean
+from protocat.methods.transport import Transport
 
 SCALE = 12.5
+COSINES_AT_ONCE = {"cpu": 2**19, "cuda": 2**26}
 
 
-class DeepEMD(Head):
+class DeepEMD(Method):
+    """Its heads only hold the base words' means: the streams must be ranked together."""
+
+    role = "novel"
+    follows_encoder = True
+    best_only = False
+
+    def __init__(self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0) -> None:
+        super().__init__()
+        heads = nn.ModuleDict({stream: Head(sizes) for stream in streams})
+        self.heads: Mapping[str, Head] = heads  # type: ignore[assignment]
+        self.scale = SCALE / temperature
+
+    def start(self, training: Mapping[str, TrainingSet]) -> None:
+        for stream, head in self.heads.items():
+            head.start(training[stream])
+
+    def for_ranking(self) -> Method:
+        ranker = copy.copy(self)
+        ranker.best_only = True
+        return ranker
+
     def prepare(self) -> dict[int, Tensor]:
-        """Room for each query's base logits, which no episode affects."""
+        """Room for each query's base logits, by its id. No episode affects them."""
         return {}
 
-    def forward(self, episodes: Episodes, prepared: dict[int, Tensor]) -> Tensor:
-        logits = torch.stack(list(map(similarity, episodes.query, episodes.prototypes)))
-        if episodes.role != "novel":
-            logits = torch.cat([self.base_logits(episodes, prepared), logits], dim=-1)
-        return SCALE / self.temperature * logits
+    def logits(self, batch: Batch, prepared: dict[int, Tensor]) -> Tensor:
+        first = next(iter(batch.values()))
+        logits = torch.stack(
+            [
+                self.scores(
+                    {stream: episodes.query[n] for stream, episodes in batch.items()},
+                    {stream: episodes.prototypes[n] for stream, episodes in batch.items()},
+                )
+                for n in range(len(first.query))
+            ]
+        )
+        if first.role == "novel":
+            return logits
+        base = self.base_logits(batch, first.query_ids, prepared)
+        return torch.cat([base.unflatten(0, logits.shape[:2]), logits], dim=-1)
 
-    def base_logits(self, episodes: Episodes, known: dict[int, Tensor]) -> Tensor:
-        queries = episodes.query.flatten(0, 1)
-        if episodes.query_ids is None:
-            return similarity(queries, self.base).unflatten(0, episodes.query.shape[:2])
-        ids = episodes.query_ids.flatten().tolist()
+    def base_logits(
+        self, batch: Batch, query_ids: Tensor | None, known: dict[int, Tensor]
+    ) -> Tensor:
+        """[E * Q, B]."""
+        queries = {stream: episodes.query.flatten(0, 1) for stream, episodes in batch.items()}
+        means = {stream: head.base for stream, head in self.heads.items()}
+        if query_ids is None:
+            return self.scores(queries, means)
+        ids = query_ids.flatten().tolist()
         if fresh := {clip: row for row, clip in enumerate(ids) if clip not in known}:
-            scores = similarity(queries[list(fresh.values())], self.base)
-            known.update(zip(fresh, scores, strict=True))
-        return torch.stack([known[clip] for clip in ids]).unflatten(0, episodes.query.shape[:2])
+            queries = {stream: clips[list(fresh.values())] for stream, clips in queries.items()}
+            known.update(zip(fresh, self.scores(queries, means), strict=True))
+        return torch.stack([known[clip] for clip in ids])
+
+    def scores(self, queries: Mapping[str, Tensor], rows: Mapping[str, Tensor]) -> Tensor:
+        """By stream, [Q, T, d] and [C, T, d] -> logits [Q, C]."""
+        some = next(iter(rows.values()))
+        size = max(COSINES_AT_ONCE[some.device.type] // (len(some) * some.shape[1] ** 2), 1)
+        solve = best_solved if self.best_only else all_solved
+        chunks = zip(*(queries[stream].split(size) for stream in rows), strict=True)
+        return torch.cat(
+            [
+                solve(list(map(Transport.between, chunk, rows.values())), self.scale)
+                for chunk in chunks
+            ]
+        )
 
 
-def similarity(query: Tensor, rows: Tensor) -> Tensor:
-    """The cosine that the best transport plan earns: [Q, T, d] and [C, T, d] -> [Q, C]."""
-    centred = (unit(x - x.mean(dim=-1, keepdim=True)) for x in (query, rows))
-    cosines = torch.einsum("qid,cjd->qcij", *centred)
-    supply = torch.einsum("qid,cd->qci", query, rows.mean(dim=1))
-    demand = torch.einsum("cjd,qd->qcj", rows, query.mean(dim=1))
-    costs = flat(1 - cosines)
-    # POT's solver without its wrapper, whose checks take several times as long as solving.
-    plans = [
-        emd_c(source, sink, cost, 100_000, 1)[0]
-        for source, sink, cost in zip(shares(supply), shares(demand), costs, strict=True)
-    ]
-    return (torch.from_numpy(np.array(plans)).to(cosines).view_as(cosines) * cosines).sum((-2, -1))
+def all_solved(streams: list[Transport], scale: float) -> Tensor:
+    return mean([scale * problems.similarity() for problems in streams])
 
 
-def flat(values: Tensor) -> np.ndarray:
-    return values.detach().flatten(0, 1).double().contiguous().cpu().numpy()
-
-
-def shares(relevance: Tensor) -> np.ndarray:
-    weights = np.maximum(flat(relevance), 0) + 1e-3
-    return weights / weights.sum(axis=-1, keepdims=True)
+def best_solved(streams: list[Transport], scale: float) -> Tensor:
+    """[Q, C], exact at each query's maximum. The rest may be upper bounds that lie below it."""
+    logits = mean([scale * problems.upper_bound() for problems in streams])
+    solved = torch.zeros_like(logits, dtype=torch.bool)
+    while True:
+        best = logits.argmax(dim=-1, keepdim=True)
+        pending = (torch.zeros_like(solved).scatter(-1, best, True) & ~solved).nonzero(
+            as_tuple=True
+        )
+        if not len(pending[0]):
+            return logits
+        logits[pending] = all_solved([problems.select(pending) for problems in streams], scale)
+        solved[pending] = True
