@@ -10,8 +10,9 @@ CROP_SIZE = 96
 INPUT_SIZE = 88
 
 Backend = Literal["lstm", "gru", "mstcn"]
-# The head's weight decay: none, that of the encoders, or that and the release's second optimiser.
-HeadDecay = Literal["none", "plain", "second-optimiser"]
+# The head's weight decay: as the encoders', that without its linear layers, or that with the
+# release's second optimiser.
+HeadDecay = Literal["plain", "spare-attention", "second-optimiser"]
 Modality = Literal["audio", "video", "audio-visual"]
 STREAMS: dict[str, tuple[str, ...]] = {
     "audio": ("audio",),

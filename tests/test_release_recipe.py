@@ -18,6 +18,7 @@ from protocat.devices import best_device
 from protocat.encoders import Encoder
 from protocat.errors import InputError
 from protocat.methods import METHODS
+from protocat.methods.attention import Attention
 from protocat.methods.base import Sizes, TrainingSet
 from protocat.methods.build import build
 from protocat.training import Trainer
@@ -214,3 +215,22 @@ def test_the_importer_keeps_the_classifier_and_maml_starts_from_it(tmp_path):
     assert "head" not in imported(state | classifier, None)
     with pytest.raises(InputError, match=r"v_cls.weight is \[6, 8\], not \[5, 8\]"):
         imported(state | classifier, 5)
+
+
+@pytest.mark.parametrize("name", ["protocat", "protocat-plus", "feat"])
+def test_the_papers_weight_decay_does_not_make_our_attention_uniform(paper, name):
+    """A hundred times the rate, for a hundredth of the steps, on words that are easy to learn."""
+    recipe = replace(paper.recipe(name), head_rate=0.01, epochs=1, episodes=100, queries=2)
+    method, words = built(name), clusters(11, SIZES, noise=0.1)
+    recipe = replace(recipe, validation_episodes=1)
+    task = MetaTraining(method, {}, clusters(6, SIZES, noise=0.1), words, recipe, 0)
+    method.start(task.training_sets({}))
+    maps = []
+    for block in method.modules():
+        if isinstance(block, Attention):
+            block.softmax.register_forward_hook(lambda *call: maps.append(call[-1]))
+    Trainer(task, recipe, 0).fit()
+    maps.clear()
+    task.validate()
+    distances = [(weights - 1 / weights.shape[-1]).abs().sum(dim=-1).mean() / 2 for weights in maps]
+    assert min(distances) > 0.1  # the share of attention that a uniform map puts elsewhere

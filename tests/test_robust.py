@@ -25,7 +25,8 @@ RECIPE = MetaRecipe(
     head_rate=0.05,
     schedule_step="step",
     shared_floor=False,
-    head_decay="none",
+    weight_decay=0,
+    head_decay="plain",
     episodes=200,
     validation_episodes=1,
 )

@@ -29,7 +29,7 @@ class Line(Task):
 
 
 def rates_in(optimiser):
-    return [group["lr"] for group in optimiser.param_groups]
+    return [group["lr"] for group in optimiser.param_groups[:2]]
 
 
 def used(recipe):

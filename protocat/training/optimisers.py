@@ -12,6 +12,11 @@ def trainable(module: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in module.parameters() if parameter.requires_grad]
 
 
+def projections(head: nn.Module) -> list[nn.Parameter]:
+    """The weights of its linear layers, which in a method make up its attention."""
+    return [p for layer in head.modules() if isinstance(layer, nn.Linear) for p in trainable(layer)]
+
+
 class Optimisers:
     """Usually one. With `head_decay: second-optimiser` the head is also in a second.
 
@@ -24,14 +29,18 @@ class Optimisers:
         self, encoders: nn.Module, head: nn.Module, recipe: Recipe, device: torch.device
     ) -> None:
         kind = torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam
-        head_decay = 0.0 if recipe.head_decay == "none" else recipe.weight_decay
+        # Once the training words are told apart, attention gets so little gradient that Adam
+        # follows the decay instead, down to zero weights and a uniform map.
+        spared = projections(head) if recipe.head_decay == "spare-attention" else []
+        decayed = [p for p in trainable(head) if not any(p is other for other in spared)]
 
         def optimiser(encoder_weights: list[nn.Parameter]) -> torch.optim.Optimizer:
             groups: list[dict[str, Any]] = [
-                {"params": encoder_weights, "weight_decay": recipe.weight_decay},
-                {"params": trainable(head), "weight_decay": head_decay},
+                {"params": encoder_weights},
+                {"params": decayed},
+                {"params": spared, "weight_decay": 0.0},
             ]
-            return kind(groups, fused=True)
+            return kind(groups, weight_decay=recipe.weight_decay, fused=True)
 
         self.by_name = {"optimiser": optimiser(trainable(encoders))}
         has_second = recipe.head_decay == "second-optimiser" and bool(trainable(head))
@@ -43,8 +52,9 @@ class Optimisers:
     def backward(self, loss: Tensor) -> None:
         self.scaler.scale(loss).backward()
 
-    def step(self, rates: tuple[float, float]) -> None:
-        """At these rates of the encoders and the head. Gradients that overflowed are skipped."""
+    def step(self, encoder_rate: float, head_rate: float) -> None:
+        """Gradients that overflowed are skipped."""
+        rates = (encoder_rate, head_rate, head_rate)
         for optimiser in self.by_name.values():
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate

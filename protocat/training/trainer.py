@@ -112,7 +112,7 @@ class Trainer:
         unchecked: list[Tensor] = []
         for step, micro_batches in tracked(enumerate(steps), self.steps, f"epoch {epoch + 1}"):
             losses = [self.backward(next(batches), items, micro_batches) for items in micro_batches]
-            self.optimisers.step(rates(self.recipe, epoch * self.steps + step, self.steps))
+            self.optimisers.step(*rates(self.recipe, epoch * self.steps + step, self.steps))
             total = sum(losses, total)
             unchecked.append(torch.stack(losses).sum())
             if step % CHECK_STEPS == 0 or step == self.steps - 1:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from protocat.progress import log
 
 FACTOR = 4.0
-TEMPERATURE_MOVES = [(1 / FACTOR, 1), (FACTOR, 1)]
-RATE_MOVES = [(1, FACTOR), (1, 1 / FACTOR)]
+TEMPERATURE_MOVES = [(1 / FACTOR, 1.0), (FACTOR, 1.0)]
+RATE_MOVES = [(1.0, FACTOR), (1.0, 1 / FACTOR)]
 
 
 class Choice(NamedTuple):

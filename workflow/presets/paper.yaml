@@ -11,7 +11,7 @@ meta:
   head_rate: 1.0e-4
   floor: 0.5  # both rates end at 5e-6
   # Two departures from the release, which the `-released` rows undo. docs/methods.md says why.
-  head_decay: plain
+  head_decay: spare-attention
   base_start: evaluation
 overrides:
   protocat-plus: {schedule: steps}
