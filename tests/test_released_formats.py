@@ -26,8 +26,8 @@ def released(tmp_path):
 def answers(folder):
     model, stored = Recogniser(folder), vocabulary.read(folder)
     clips = [Clip(a.arrays["video"], b.arrays["audio"]) for a in stored for b in stored]
-    judge = model.judge(["audio", "video"], folder)
-    return judge([model.bundle.window(clip, stored[0].centre) for clip in clips])
+    classifier = model.classifier(["audio", "video"], folder)
+    return classifier.probabilities([model.bundle.window(clip, stored[0].centre) for clip in clips])
 
 
 def test_a_format_1_bundle_gives_the_answers_that_it_gave(released):

@@ -4,8 +4,9 @@ import sys
 
 import typer
 
-from pipeline_steps.cli import project, words
+from pipeline_steps.cli import project
 from protocat.errors import InputError
+from protocat.recognition import commands as words
 
 app = typer.Typer(
     help="Teach a model words from lips and sound, and look after the pipeline's folder.",

@@ -11,9 +11,9 @@ from protocat.media.faces import Face, Landmarker
 
 BLOCK = 4 * FRAME_RATE  # frames held at once
 LOOK_EVERY = 6  # frames
-STEADINESS = 10.0  # frames over which sightings are averaged
+SMOOTHING = 10.0  # frames over which sightings are averaged
 LONGEST_GAP = FRAME_RATE  # frames without a face that are bridged
-LOYALTY = 2.0  # how much more another mouth must move to take over
+SWITCH_RATIO = 2.0  # how much more another mouth must move to take over
 
 Track = dict[int, Face]  # sightings of one face, by frame
 
@@ -57,10 +57,10 @@ class MouthTracker:
         tracks = [track for track in tracks if len(track) >= min(longest, 3)]
         self.most_faces = max(self.most_faces, len(tracks))
 
-        def claim(track: Track) -> float:
-            return talkativeness(track, block, start) * (LOYALTY if track is earlier else 1)
+        def score(track: Track) -> float:
+            return lip_motion(track, block, start) * (SWITCH_RATIO if track is earlier else 1)
 
-        self.speaker = max(tracks, key=claim) if len(tracks) > 1 else next(iter(tracks), {})
+        self.speaker = max(tracks, key=score) if len(tracks) > 1 else next(iter(tracks), {})
 
 
 def continues(track: Track, face: Face) -> bool:
@@ -70,7 +70,7 @@ def continues(track: Track, face: Face) -> bool:
 
 def steady(track: Track, times: np.ndarray) -> list[Face]:
     """The face at each time: a local line through the sightings, which does not lag."""
-    offsets = (np.array(list(track)) - times[:, None]) / STEADINESS  # [times, sightings]
+    offsets = (np.array(list(track)) - times[:, None]) / SMOOTHING  # [times, sightings]
     squares = offsets**2
     weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / 2)
     weights /= weights.sum(axis=1, keepdims=True)
@@ -80,7 +80,7 @@ def steady(track: Track, times: np.ndarray) -> list[Face]:
     return [Face(*values) for values in weights @ np.array(list(track.values()))]
 
 
-def talkativeness(track: Track, block: Sequence[np.ndarray], start: int) -> float:
+def lip_motion(track: Track, block: Sequence[np.ndarray], start: int) -> float:
     """How much the lips move, beyond what the whole face does, over the sightings."""
     total = 0.0
     for at, face in track.items():

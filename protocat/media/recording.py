@@ -37,8 +37,12 @@ class Recording:
     @property
     def notes(self) -> list[str]:
         """On what has been read so far."""
-        crowd = f"{self.most_faces} faces: followed the one whose lips move most"
-        return [crowd] * (self.most_faces > 1) + ["the sound track is silent"] * self.muted
+        notes = []
+        if self.most_faces > 1:
+            notes.append(f"{self.most_faces} faces: followed the one whose lips move most")
+        if self.muted:
+            notes.append("the sound track is silent")
+        return notes
 
     def mute(self) -> None:
         """Give up a sound track that has turned out to be silent."""

@@ -25,9 +25,9 @@ class Calibration:
 
     def probabilities(self, logits: Tensor, shots: Sequence[int]) -> Tensor:
         """[..., classes], where the last columns are new words with these numbers of clips."""
-        lift = torch.from_numpy(np.interp(shots, self.shots, self.biases)).to(logits)
-        lifted = logits + F.pad(lift, (logits.shape[-1] - len(shots), 0))
-        return (lifted / self.temperature).softmax(dim=-1)
+        biases = torch.from_numpy(np.interp(shots, self.shots, self.biases)).to(logits)
+        shifted = logits + F.pad(biases, (logits.shape[-1] - len(shots), 0))
+        return (shifted / self.temperature).softmax(dim=-1)
 
 
 def calibrate(
@@ -49,11 +49,13 @@ def calibrate(
     scores, targets = scores[real], torch.from_numpy(wide.targets[real])
     known = targets < scores.shape[-1]
 
-    def surprise(temperature: float) -> float:
-        chances = replace(fitted, temperature=temperature).probabilities(scores[known], [1] * ways)
-        return F.nll_loss(chances.clamp_min(1e-9).log(), targets[known]).item()
+    def cross_entropy(temperature: float) -> float:
+        probabilities = replace(fitted, temperature=temperature).probabilities(
+            scores[known], [1] * ways
+        )
+        return F.nll_loss(probabilities.clamp_min(1e-9).log(), targets[known]).item()
 
-    fitted = replace(fitted, temperature=float(min(np.geomspace(0.02, 50, 35), key=surprise)))
+    fitted = replace(fitted, temperature=float(min(np.geomspace(0.02, 50, 35), key=cross_entropy)))
     confidence, guesses = fitted.probabilities(scores, [1] * ways).max(dim=-1)
     right, unknown = confidence[guesses == targets].numpy(), confidence[~known].numpy()
     if not len(right) or not len(unknown):

@@ -16,9 +16,9 @@ from protocat.media.locate import audible
 from protocat.media.recording import Crop, Recording
 from protocat.recognition import spotting, vocabulary
 from protocat.recognition.bundle import Bundle
-from protocat.recognition.hearing import hear, one_each
-from protocat.recognition.judge import Judge
-from protocat.recognition.vocabulary import UNKNOWN, Example, spelt
+from protocat.recognition.classifier import Classifier
+from protocat.recognition.excerpts import read_word, time_for_each
+from protocat.recognition.vocabulary import UNKNOWN, Example, normalise
 
 File = str | PathLike[str]
 
@@ -43,7 +43,7 @@ class Recogniser:
         self.bundle = Bundle(Path(folder))
         crop = Crop(**self.bundle.card["crop"])
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
-        self.identity = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
+        self.weights_id = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
         self.examples = lru_cache(maxsize=1)(self.read_examples)
 
     def words(self) -> dict[str, int]:
@@ -65,21 +65,21 @@ class Recogniser:
         if not paths:
             raise InputError(f"no recording of {word!r} was given")
         examples, notes = [], []
-        for path, time in zip(paths, one_each(at, paths), strict=True):
-            heard = hear(path, self.crop, self.bundle.frames, time, only)
+        for path, time in zip(paths, time_for_each(at, paths), strict=True):
+            excerpt = read_word(path, self.crop, self.bundle.frames, time, only)
             examples.append(
                 self.embedded(
-                    Example(word, heard.centre, self.crop.width, "", heard.stretch.streams)
+                    Example(word, excerpt.centre, self.crop.width, "", excerpt.clip.streams)
                 )
             )
-            notes += [f"{path}: {note}" for note in heard.notes]
+            notes += [f"{path}: {note}" for note in excerpt.notes]
         with vocabulary.editing(self.bundle.folder) as stored:
             stored += examples
         return notes
 
     def forget(self, word: str) -> None:
         with vocabulary.editing(self.bundle.folder) as stored:
-            kept = [example for example in stored if example.word != spelt(word)]
+            kept = [example for example in stored if example.word != normalise(word)]
             if len(kept) == len(stored):
                 raise InputError(f"{self.bundle.folder}: {word!r} is not an enrolled word")
             stored[:] = kept
@@ -103,15 +103,25 @@ class Recogniser:
         only: str | None = None,
     ) -> Prediction:
         """`threshold` replaces the fitted one, and 0 turns "unknown" off."""
-        heard = hear(Path(file), self.crop, self.bundle.frames, at, only)
-        judge = self.judge(list(heard.stretch.streams), Path(file))
-        chances = judge([self.bundle.window(heard.stretch, heard.centre)])[0]
-        ranked = [(judge.words[n], float(chances[n])) for n in np.argsort(-chances)[: max(top, 1)]]
+        excerpt = read_word(Path(file), self.crop, self.bundle.frames, at, only)
+        classifier = self.classifier(list(excerpt.clip.streams), Path(file))
+        probabilities = classifier.probabilities(
+            [self.bundle.window(excerpt.clip, excerpt.centre)]
+        )[0]
+        ranked = [
+            (classifier.words[n], float(probabilities[n]))
+            for n in np.argsort(-probabilities)[: max(top, 1)]
+        ]
         word, probability = ranked[0]
-        limit = judge.model.calibration.threshold if threshold is None else threshold
+        limit = classifier.model.calibration.threshold if threshold is None else threshold
         word = word if probability >= limit else UNKNOWN
         return Prediction(
-            word, probability, ranked, heard.at, judge.modality, heard.notes + judge.notes
+            word,
+            probability,
+            ranked,
+            excerpt.at,
+            classifier.modality,
+            excerpt.notes + classifier.notes,
         )
 
     def spot(
@@ -123,18 +133,20 @@ class Recogniser:
             map(audible, Recording(recording.path, self.crop, "audio").blocks())
         ):
             recording.mute()
-        judge = self.judge(recording.streams, recording.path)
-        if not judge.enrolled:
+        classifier = self.classifier(recording.streams, recording.path)
+        if not classifier.enrolled:
             raise InputError(
-                f"{self.bundle.folder}: has no enrolled word to spot in {judge.modality}"
+                f"{self.bundle.folder}: has no enrolled word to spot in {classifier.modality}"
             )
-        limit = judge.model.calibration.threshold if threshold is None else threshold
-        for at, column, chance in spotting.hits(recording, self.bundle, judge, limit):
-            word, notes = judge.words[column], recording.notes + judge.notes
-            yield Prediction(word, chance, [(word, chance)], at, judge.modality, notes)
+        limit = classifier.model.calibration.threshold if threshold is None else threshold
+        for at, column, probability in spotting.hits(recording, self.bundle, classifier, limit):
+            word, notes = classifier.words[column], recording.notes + classifier.notes
+            yield Prediction(
+                word, probability, [(word, probability)], at, classifier.modality, notes
+            )
 
     def new_word(self, word: str) -> str:
-        word = spelt(word)
+        word = normalise(word)
         if word.casefold() in (taken.casefold() for taken in [UNKNOWN, *self.bundle.card["words"]]):
             raise InputError(
                 f"{self.bundle.folder}: {word!r} is already one of this model's answers"
@@ -157,14 +169,14 @@ class Recogniser:
             raise InputError(
                 f"{example.word!r} has only {next(iter(arrays))}, which this model has no head for"
             )
-        return replace(example, model=self.identity, arrays=arrays)
+        return replace(example, model=self.weights_id, arrays=arrays)
 
-    def judge(self, streams: Sequence[str], path: Path) -> Judge:
-        return Judge(
-            self.bundle, self.examples(vocabulary.stamp(self.bundle.folder)), streams, path
+    def classifier(self, streams: Sequence[str], path: Path) -> Classifier:
+        return Classifier(
+            self.bundle, self.examples(vocabulary.file_version(self.bundle.folder)), streams, path
         )
 
-    def read_examples(self, stamp: object) -> list[Example]:
+    def read_examples(self, file_version: object) -> list[Example]:
         stored = vocabulary.read(self.bundle.folder)
         # New weights may have been copied over the old ones.
-        return [e if e.model == self.identity else self.embedded(e) for e in stored]
+        return [e if e.model == self.weights_id else self.embedded(e) for e in stored]

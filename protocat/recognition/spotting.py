@@ -8,7 +8,7 @@ from protocat.media.clip import Clip
 from protocat.media.locate import audible
 from protocat.media.recording import Recording, joined
 from protocat.recognition.bundle import Bundle
-from protocat.recognition.judge import Judge
+from protocat.recognition.classifier import Classifier
 
 WINDOWS_PER_CLIP = 10  # so the stride is about a tenth of a clip
 FEWEST_WINDOWS = 2  # that must agree; a word passing through the window wins several
@@ -42,20 +42,26 @@ def windows(recording: Recording, bundle: Bundle) -> Iterator[dict[int, Clip]]:
 
 
 def candidates(
-    recording: Recording, bundle: Bundle, judge: Judge, threshold: float
+    recording: Recording, bundle: Bundle, classifier: Classifier, threshold: float
 ) -> Iterator[Hit]:
     base = len(bundle.card["words"])
     for clips in filter(None, windows(recording, bundle)):
-        for first, chances in zip(clips, judge(list(clips.values())), strict=True):
-            if (best := int(chances.argmax())) >= base and chances[best] >= threshold:
-                yield Hit((first + bundle.frames / 2) / FRAME_RATE, best, float(chances[best]))
+        for first, probabilities in zip(
+            clips, classifier.probabilities(list(clips.values())), strict=True
+        ):
+            if (best := int(probabilities.argmax())) >= base and probabilities[best] >= threshold:
+                yield Hit(
+                    (first + bundle.frames / 2) / FRAME_RATE, best, float(probabilities[best])
+                )
 
 
-def hits(recording: Recording, bundle: Bundle, judge: Judge, threshold: float) -> Iterator[Hit]:
+def hits(
+    recording: Recording, bundle: Bundle, classifier: Classifier, threshold: float
+) -> Iterator[Hit]:
     """The best window of each run of neighbouring windows that name one enrolled word."""
     run: list[Hit] = []
     reach = bundle.frames / 4 / FRAME_RATE
-    for hit in candidates(recording, bundle, judge, threshold):
+    for hit in candidates(recording, bundle, classifier, threshold):
         if run and (hit.column != run[-1].column or hit.at - run[-1].at > reach):
             yield from best_of(run)
             run = []

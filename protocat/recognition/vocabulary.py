@@ -40,7 +40,7 @@ class Example:
         return total.hexdigest()[:16]
 
 
-def spelt(word: str) -> str:
+def normalise(word: str) -> str:
     """The one form of a word that looks the same however it was typed."""
     word = " ".join(unicodedata.normalize("NFC", word).split())
     if not 0 < len(word) <= LONGEST_WORD or any(
@@ -52,14 +52,14 @@ def spelt(word: str) -> str:
     return word
 
 
-def seal(listing: str, arrays: dict[str, np.ndarray]) -> str:
+def content_hash(listing: str, arrays: dict[str, np.ndarray]) -> str:
     total = hashlib.sha256(listing.encode())
     for name in sorted(arrays):
         total.update(name.encode() + arrays[name].tobytes())
     return total.hexdigest()
 
 
-def stamp(folder: Path) -> tuple[int, int, int] | None:
+def file_version(folder: Path) -> tuple[int, int, int] | None:
     """Differs once the file has been replaced."""
     if not (path := folder / NAME).exists():
         return None
@@ -75,7 +75,7 @@ def read(folder: Path) -> list[Example]:
             header, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if int(header["format"]) > FORMAT:
             raise InputError(f"{path}: made by a newer Proto-CAT; upgrade to read it")
-        intact = header["sha256"] == seal(header["examples"], arrays)
+        intact = header["sha256"] == content_hash(header["examples"], arrays)
     except (SafetensorError, KeyError, TypeError):
         intact = False
     if not intact:
@@ -111,6 +111,10 @@ def editing(folder: Path) -> Iterator[list[Example]]:
             for number, example in enumerate(examples)
             for name, values in example.arrays.items()
         }
-        header = {"format": str(FORMAT), "examples": listing, "sha256": seal(listing, arrays)}
+        header = {
+            "format": str(FORMAT),
+            "examples": listing,
+            "sha256": content_hash(listing, arrays),
+        }
         with replacing(folder / NAME) as scratch:
             scratch.write_bytes(save(arrays, header))

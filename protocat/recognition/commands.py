@@ -1,4 +1,4 @@
-"""Commands that teach and recognise words."""
+"""Commands that teach and recognise words. Each imports what it needs, so that --help is quick."""
 
 import json
 from dataclasses import asdict
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Model = Annotated[Path, Argument(help="Your copy of a folder in results/models/.")]
+Model = Annotated[Path, Argument(help="Your copy of a model's folder.")]
 Files = Annotated[list[Path], Argument(help="Recordings.")]
 Times = Annotated[
     list[float] | None,
@@ -33,7 +33,7 @@ Threshold = Annotated[
 ]
 
 
-def recogniser(model: Path, landmarks: str | None = None) -> "Recogniser":
+def load(model: Path, landmarks: str | None = None) -> "Recogniser":
     from protocat.recognition import Recogniser
 
     return Recogniser(model, landmarks)
@@ -43,7 +43,7 @@ def show(file: Path, prediction: "Prediction", as_json: bool) -> None:
     if as_json:
         print(json.dumps({"file": str(file)} | asdict(prediction)), flush=True)
         return
-    ranking = ", ".join(f"{word} {chance:.0%}" for word, chance in prediction.top)
+    ranking = ", ".join(f"{word} {probability:.0%}" for word, probability in prediction.top)
     print(
         f"{file} at {prediction.at:.2f} s: {prediction.word} ({ranking}; {prediction.modality})",
         flush=True,
@@ -63,13 +63,13 @@ def enroll(
     as_json: Json = False,
 ) -> None:
     """Teach WORD from recordings in which it is said."""
-    from protocat.recognition.vocabulary import spelt
+    from protocat.recognition.vocabulary import normalise
 
-    taught = recogniser(model, landmarks)
-    notes = taught.enroll(word, files, at or None, only)
-    word = spelt(word)
-    clips = taught.words().get(word, 0)
-    summary = f"Enrolled {word!r}, which now has {clips} clip{'s' * (clips != 1)}."
+    recogniser = load(model, landmarks)
+    notes = recogniser.enroll(word, files, at or None, only)
+    word = normalise(word)
+    clips = recogniser.words().get(word, 0)
+    summary = f"Enrolled {word!r}, which now has {clips} {'clip' if clips == 1 else 'clips'}."
     print(
         json.dumps({"word": word, "clips": clips, "notes": notes})
         if as_json
@@ -89,13 +89,13 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Name the word in each recording, or answer "unknown"."""
-    from protocat.recognition.hearing import one_each
+    from protocat.recognition.excerpts import time_for_each
 
-    times = one_each(at or None, files)
-    taught, failed = recogniser(model, landmarks), False
+    times = time_for_each(at or None, files)
+    recogniser, failed = load(model, landmarks), False
     for file, time in zip(files, times, strict=True):
         try:
-            show(file, taught.predict(file, time, threshold, top, only), as_json)
+            show(file, recogniser.predict(file, time, threshold, top, only), as_json)
         except InputError as error:
             failed = True
             typer.echo(f"Error: {error}", err=True)
@@ -118,15 +118,15 @@ def spot(
     as_json: Json = False,
 ) -> None:
     """List the times at which enrolled words occur in a long recording."""
-    for hit in recogniser(model, landmarks).spot(file, threshold, only):
+    for hit in load(model, landmarks).spot(file, threshold, only):
         show(file, hit, as_json)
 
 
 @app.command()
 def words(model: Model, as_json: Json = False) -> None:
     """List the model's base words, and the enrolled ones with their numbers of clips."""
-    taught = recogniser(model)
-    base, enrolled = taught.bundle.card["words"], taught.words()
+    recogniser = load(model)
+    base, enrolled = recogniser.bundle.card["words"], recogniser.words()
     if as_json:
         print(json.dumps({"base": base, "enrolled": enrolled}))
         return
@@ -139,15 +139,19 @@ def words(model: Model, as_json: Json = False) -> None:
 @app.command()
 def forget(model: Model, word: str) -> None:
     """Remove an enrolled word and its clips."""
-    recogniser(model).forget(word)
+    load(model).forget(word)
     print(f"Forgot {word!r}.")
 
 
 @app.command()
 def adopt(model: Model, old_model: Path) -> None:
     """Enrol in MODEL the words of OLD_MODEL, from the clips that it kept."""
-    taught = recogniser(model)
-    print(*taught.adopt(old_model), f"{model} has {len(taught.words())} enrolled words.", sep="\n")
+    recogniser = load(model)
+    print(
+        *recogniser.adopt(old_model),
+        f"{model} has {len(recogniser.words())} enrolled words.",
+        sep="\n",
+    )
 
 
 @app.command()
@@ -170,7 +174,7 @@ def crop(
     if output.exists() and output.samefile(file):
         raise InputError(f"{output}: is the recording itself; choose another name")
     recording = Recording(
-        file, recogniser(model, landmarks).crop if model else Crop(landmarks=landmarks), only
+        file, load(model, landmarks).crop if model else Crop(landmarks=landmarks), only
     )
     clip = recording.whole()
     with replacing(output) as scratch:

@@ -13,7 +13,7 @@ from protocat.recognition.bundle import Bundle
 from protocat.recognition.vocabulary import Example
 
 
-class Judge:
+class Classifier:
     """Uses the best modality that the streams of the recording at `path` allow."""
 
     def __init__(
@@ -23,14 +23,15 @@ class Judge:
         if not usable:
             raise InputError(f"{path}: has only {streams[0]}, which this model has no head for")
 
-        def covered(modality: str) -> list[Example]:
+        def examples_in(modality: str) -> list[Example]:
             return [e for e in examples if f"{modality}/{STREAMS[modality][0]}" in e.arrays]
 
         # Knowing every word matters more than using every stream.
         self.modality = max(
-            usable, key=lambda m: (len({e.word for e in covered(m)}), len(STREAMS[m]), m == "audio")
+            usable,
+            key=lambda m: (len({e.word for e in examples_in(m)}), len(STREAMS[m]), m == "audio"),
         )
-        self.model, supports = bundle.model(self.modality), covered(self.modality)
+        self.model, supports = bundle.model(self.modality), examples_in(self.modality)
         self.enrolled = list(dict.fromkeys(example.word for example in supports))
         self.words: list[str] = bundle.card["words"] + self.enrolled
         self.labels = [self.enrolled.index(example.word) for example in supports]
@@ -38,7 +39,9 @@ class Judge:
             {s: torch.from_numpy(e.arrays[f"{self.modality}/{s}"]) for s in self.model.streams}
             for e in supports
         ]
-        self.notes = ["this model was trained on synthetic data"] * bundle.card["synthetic"]
+        self.notes: list[str] = []
+        if bundle.card["synthetic"]:
+            self.notes.append("this model was trained on synthetic data")
         if len(self.model.streams) < len(streams):
             self.notes.append(
                 f"used {self.modality} alone, as an enrolled word or the model lacks the rest"
@@ -46,6 +49,6 @@ class Judge:
         if left_out := sorted({example.word for example in examples} - set(self.enrolled)):
             self.notes.append(f"left out {', '.join(left_out)}: enrolled with no {self.modality}")
 
-    def __call__(self, clips: list[Clip]) -> np.ndarray:
-        """Probabilities [clips, words]."""
+    def probabilities(self, clips: list[Clip]) -> np.ndarray:
+        """[clips, words], in the order of `self.words`."""
         return self.model.probabilities(self.model.embed(clips), self.support, self.labels)

@@ -15,14 +15,14 @@ CONTEXT_FRAMES = 40  # kept on each side of the word, for a later model with lon
 
 
 @dataclass(frozen=True)
-class Heard:
-    stretch: Clip  # the word with its surroundings
-    centre: float  # seconds into the stretch
+class Excerpt:
+    clip: Clip  # the word with its surroundings
+    centre: float  # seconds into the clip
     at: float  # seconds into the recording
     notes: list[str]
 
 
-def one_each(at: float | Sequence[float] | None, paths: Sequence[Path]) -> list[float | None]:
+def time_for_each(at: float | Sequence[float] | None, paths: Sequence[Path]) -> list[float | None]:
     times: list[float | None] = list(at) if isinstance(at, Sequence) else [at]
     if len(times) not in (1, len(paths)):
         raise InputError(
@@ -31,7 +31,7 @@ def one_each(at: float | Sequence[float] | None, paths: Sequence[Path]) -> list[
     return times * (len(paths) // len(times))
 
 
-def hear(path: Path, crop: Crop, frames: int, at: float | None, only: str | None) -> Heard:
+def read_word(path: Path, crop: Crop, frames: int, at: float | None, only: str | None) -> Excerpt:
     """The word at `at` seconds, or else wherever it is found, for a model of `frames` frames."""
     recording = Recording(path, crop, only)
     whole = recording.whole()
@@ -57,5 +57,5 @@ def hear(path: Path, crop: Crop, frames: int, at: float | None, only: str | None
     if len(whole.streams) == 1:
         notes.append(f"used the {'lips' if whole.audio is None else 'sound'} alone")
     start = max(int(at * FRAME_RATE) - CONTEXT_FRAMES, 0)
-    stretch = whole.window(start, min(2 * CONTEXT_FRAMES + 1, whole.frames - start))
-    return Heard(stretch, at - start / FRAME_RATE, at, notes)
+    clip = whole.window(start, min(2 * CONTEXT_FRAMES + 1, whole.frames - start))
+    return Excerpt(clip, at - start / FRAME_RATE, at, notes)
