@@ -1,5 +1,5 @@
 import csv
-import subprocess
+import struct
 import tracemalloc
 
 import cv2
@@ -14,17 +14,12 @@ from torchaudio.functional import resample
 from protocat.errors import InputError
 from protocat.media import decode, mouth
 from protocat.media.clip import Clip, cut, first_frame, from_jpeg, from_wav, to_jpeg, to_wav
-from protocat.media.conform import executable
 from protocat.media.faces import Face, face_from_points, landmarker
 from protocat.media.locate import locate
 from protocat.media.recording import Crop, Recording
+from tests.recordings import ffmpeg, write_take
 
 CROP = Crop(landmarks="opencv")
-
-
-def ffmpeg(*arguments):
-    subprocess.run([executable(), "-nostdin", "-v", "error", *map(str, arguments)], check=True)
-    return arguments[-1]
 
 
 @pytest.fixture(scope="module")
@@ -235,3 +230,35 @@ def test_sound_keeps_in_step_through_joined_recordings(shared, tmp_path):
     whole = Recording(path, CROP).whole()
     first, last = (whole.window(start, 75).audio.astype(float) for start in (0, 375))
     assert abs(correlate(last, first).argmax() - (len(first) - 1)) < 640
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "share"),
+    [
+        ("plain.wav", [], 0.5),
+        ("plain.wav", [], 0.999),
+        ("odd chunks.wav", ["-metadata", "title=ab", "-ac", 2, "-c:a", "pcm_s24le"], 0.95),
+        ("large.wav", ["-rf64", "always"], 0.85),
+        ("other.aiff", [], 0.85),
+        ("other.flac", [], 0.85),
+    ],
+)
+def test_a_sound_file_that_is_cut_short_gets_a_note(tmp_path, name, options, share):
+    path = ffmpeg(
+        "-i", write_take(tmp_path / "take.mp4", "hello"), *options, "-vn", tmp_path / name
+    )
+    assert Recording(path, CROP).notes == []
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    (note,) = Recording(path, CROP).notes
+    assert "cut short" in note
+
+
+@pytest.mark.parametrize("length", [0, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF])
+def test_a_streamed_wav_of_unknown_length_is_not_cut_short(tmp_path, length):
+    sound = np.arange(16_000, dtype=np.int16)
+    data = bytearray(to_wav(sound))
+    data[4:8] = data[40:44] = struct.pack("<I", length)
+    (path := tmp_path / "streamed.wav").write_bytes(data)
+    recording = Recording(path, CROP)
+    assert np.array_equal(recording.whole().audio, sound)
+    assert recording.notes == []

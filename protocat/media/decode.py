@@ -14,9 +14,11 @@ from av.video.reformatter import ColorRange
 
 from protocat.config import FRAME_RATE, SAMPLE_RATE
 from protocat.errors import InputError
+from protocat.media import wav
 from protocat.media.conform import LARGEST_SIDE, conformed_frames
 
 SOUND_BLOCK_SECONDS = 10
+LENGTH_TOLERANCE = 0.1  # seconds by which a whole sound file may fall short of its header
 TIMING_TOLERANCE = 0.5 / FRAME_RATE
 FULL_RANGE = np.clip(np.rint((np.arange(256) - 16) * 255 / 219), 0, 255).astype(np.uint8)
 SILENCE = np.zeros(0, np.int16)
@@ -32,6 +34,7 @@ class Source:
     has_sound: bool
     regular: bool
     seconds: float
+    cut_short: bool = False  # though what is left can be used
 
 
 @contextmanager
@@ -69,7 +72,8 @@ def probe(path: Path) -> Source:
             raise InputError(f"{path}: cut short, after {end:.1f} s of {promised:.1f} s")
         has_sound, seconds = bool(container.streams.audio), end - origin
         if video is None:
-            return Source(path, None, has_sound, False, seconds)
+            cut_short = wav.is_cut_short(path) or end < promised - LENGTH_TOLERANCE
+            return Source(path, None, has_sound, False, seconds, cut_short)
         drift = np.abs(np.sort(times) - np.arange(len(times)) / FRAME_RATE).max(initial=0)
         regular = (
             first is not None

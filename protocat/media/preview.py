@@ -1,12 +1,12 @@
 """Writing mouth crops and their sound as a video to watch."""
 
+import errno
 import tempfile
 from pathlib import Path
 
 import ffmpeg
 
 from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLE_RATE
-from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.conform import executable
 
@@ -33,6 +33,5 @@ def write_preview(clip: Clip, path: Path) -> None:
         try:
             output.run(executable(), quiet=True, overwrite_output=True)
         except ffmpeg.Error as error:
-            raise InputError(
-                f"{path}: {error.stderr.decode(errors='replace').splitlines()[-1]}"
-            ) from None
+            cause = error.stderr.decode(errors="replace").splitlines()[-1]
+            raise OSError(errno.EIO, cause, str(path)) from None

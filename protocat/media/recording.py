@@ -38,6 +38,8 @@ class Recording:
     def notes(self) -> list[str]:
         """On what has been read so far."""
         notes = []
+        if self.source.cut_short:
+            notes.append(f"the file is cut short: used the {self.source.seconds:.2f} s that remain")
         if self.most_faces > 1:
             notes.append(f"{self.most_faces} faces: followed the one whose lips move most")
         if self.muted:
