@@ -49,13 +49,16 @@ def calibrate(
     scores, targets = scores[real], torch.from_numpy(wide.targets[real])
     known = targets < scores.shape[-1]
 
-    def cross_entropy(temperature: float) -> float:
-        probabilities = replace(fitted, temperature=temperature).probabilities(
-            scores[known], [1] * ways
-        )
-        return F.nll_loss(probabilities.clamp_min(1e-9).log(), targets[known]).item()
+    # Laplace's limit on what so few clips can prove. Without it, a validation with no errors
+    # drives every probability to 1, and no threshold can then tell an unknown word.
+    surest = 1 - 1 / (len(np.unique(wide.query[real])) + 2)
 
-    fitted = replace(fitted, temperature=float(min(np.geomspace(0.02, 50, 35), key=cross_entropy)))
+    def misfit(temperature: float) -> tuple[float, float]:
+        scaled = replace(fitted, temperature=temperature).probabilities(scores[known], [1] * ways)
+        overconfidence = max(scaled.amax(dim=-1).mean().item() - surest, 0)
+        return overconfidence, F.nll_loss(scaled.clamp_min(1e-9).log(), targets[known]).item()
+
+    fitted = replace(fitted, temperature=float(min(np.geomspace(0.02, 50, 35), key=misfit)))
     confidence, guesses = fitted.probabilities(scores, [1] * ways).max(dim=-1)
     right, unknown = confidence[guesses == targets].numpy(), confidence[~known].numpy()
     if not len(right) or not len(unknown):
