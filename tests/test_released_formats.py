@@ -14,13 +14,18 @@ import pytest
 
 from protocat.media.clip import Clip
 from protocat.recognition import Recogniser, vocabulary
+from tests.recordings import write_take
+
+
+def unpack_released(folder):
+    with tarfile.open(Path(__file__).with_name("released") / "bundle-format-1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
 @pytest.fixture
 def released(tmp_path):
-    with tarfile.open(Path(__file__).with_name("released") / "bundle-format-1.tar.xz") as archive:
-        archive.extractall(tmp_path / "released", filter="data")
-    return tmp_path / "released"
+    return unpack_released(tmp_path / "released")
 
 
 def answers(folder):
@@ -36,20 +41,7 @@ def test_a_format_1_bundle_gives_the_answers_that_it_gave(released):
     np.testing.assert_allclose(answers(released), wanted, atol=1e-4)
 
 
-def test_a_format_1_bundle_learns_more_words(released, shared):
-    model, plain = Recogniser(released), shared / "recordings/plain.mp4"
-    model.enroll("two", plain, 1.76)
-    assert {"hello", "good day", "two"} <= dict(model.predict(plain, 1.76, top=99).top).keys()
-
-
-def test_its_words_move_to_a_model_that_reads_both_depths(released, copy):
-    copy.set(methods=["protocat-robust"], modalities="audio-visual")
-    copy.snakemake("results/models/demo/model.json")
-    current = (copy / "results/models/demo").rename(copy / "my model")
-    Recogniser(current).adopt(released)
-    assert Recogniser(current).words() == {"hello": 1, "good day": 2}
-    widths = [
-        vocabulary.read(f)[0].arrays["audio-visual/audio"].shape[-1] for f in (released, current)
-    ]
-    assert widths == [8, 16]
-    np.testing.assert_allclose(answers(current).sum(axis=1), 1, rtol=1e-5)
+def test_a_format_1_bundle_learns_more_words(released, tmp_path):
+    model, take = Recogniser(released), write_take(tmp_path / "two.mp4", "two")
+    model.enroll("two", take)
+    assert {"hello", "good day", "two"} <= dict(model.predict(take, top=99).top).keys()

@@ -63,18 +63,18 @@ def enroll(
     as_json: Json = False,
 ) -> None:
     """Teach WORD from recordings in which it is said."""
-    from protocat.recognition.vocabulary import normalise
+    from protocat.recognition.spelling import first_typed
 
     recogniser = load(model, landmarks)
     notes = recogniser.enroll(word, files, at or None, only)
-    word = normalise(word)
-    clips = recogniser.words().get(word, 0)
-    summary = f"Enrolled {word!r}, which now has {clips} {'clip' if clips == 1 else 'clips'}."
-    print(
-        json.dumps({"word": word, "clips": clips, "notes": notes})
-        if as_json
-        else "\n".join([*notes, summary])
-    )
+    enrolled = recogniser.words()
+    word = first_typed(word, enrolled)
+    clips = enrolled.get(word, 0)
+    if as_json:
+        print(json.dumps({"word": word, "clips": clips, "notes": notes}))
+        return
+    noun = "clip" if clips == 1 else "clips"
+    print(*notes, f"Enrolled {word!r}, which now has {clips} {noun}.", sep="\n")
 
 
 @app.command()
@@ -139,8 +139,8 @@ def words(model: Model, as_json: Json = False) -> None:
 @app.command()
 def forget(model: Model, word: str) -> None:
     """Remove an enrolled word and its clips."""
-    load(model).forget(word)
-    print(f"Forgot {word!r}.")
+    for spelling in load(model).forget(word):
+        print(f"Forgot {spelling!r}.")
 
 
 @app.command()
@@ -161,28 +161,19 @@ def crop(
     model: Annotated[Path | None, Option(help="Crop as this model does.")] = None,
     landmarks: Landmarks = None,
     only: Only = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace a file that crop did not write, but never FILE.")
+    ] = False,
 ) -> None:
     """Write the whole recording as a model sees it."""
-    import numpy as np
-
-    from protocat.files import replacing
-    from protocat.media.preview import write_preview
+    from protocat.media import crop_file
     from protocat.media.recording import Crop, Recording
 
-    if output.suffix.lower() not in (".npz", ".mp4"):
-        raise InputError(f"{output}: must end in .npz or .mp4")
-    if output.exists() and output.samefile(file):
-        raise InputError(f"{output}: is the recording itself; choose another name")
-    recording = Recording(
-        file, load(model, landmarks).crop if model else Crop(landmarks=landmarks), only
-    )
+    crop_file.destination(output, file, force)  # refuse before the slow part, as well as after it
+    settings = load(model, landmarks).crop if model else Crop(landmarks=landmarks)
+    recording = Recording(file, settings, only)
     clip = recording.whole()
-    with replacing(output) as scratch:
-        if output.suffix.lower() == ".mp4":
-            write_preview(clip, scratch)
-        else:
-            with scratch.open("wb") as arrays:
-                np.savez(arrays, allow_pickle=False, **clip.streams)
+    crop_file.save(clip, output, file, force)
     notes = recording.notes
     if unseen := int((~recording.seen).sum()):
         notes.append(f"{unseen} frames show no face, and are black")

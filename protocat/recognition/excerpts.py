@@ -36,8 +36,9 @@ def read_word(path: Path, crop: Crop, frames: int, at: float | None, only: str |
     recording = Recording(path, crop, only)
     whole = recording.whole()
     seconds = whole.frames / FRAME_RATE
+    lasts = "is cut short after" if recording.source.cut_short else "lasts"
     if whole.frames < SHORTEST_FRAMES:
-        raise InputError(f"{path}: lasts {seconds:.2f} s, which is too short for a word")
+        raise InputError(f"{path}: {lasts} {seconds:.2f} s, which is too short for a word")
     if whole.audio is not None and not audible(whole):
         recording.mute()
         whole = Clip(whole.video, None)
@@ -51,7 +52,7 @@ def read_word(path: Path, crop: Crop, frames: int, at: float | None, only: str |
                 f"there is more than one word's speech: took {at:.2f} s; --at chooses another time"
             )
     elif not 0 <= at <= seconds:
-        raise InputError(f"{path}: lasts {seconds:.2f} s, so there is nothing at {at:g} s")
+        raise InputError(f"{path}: {lasts} {seconds:.2f} s, so there is nothing at {at:g} s")
     if whole.video is not None:
         recording.require_face(first_frame(at, frames, whole.frames), frames)
     if len(whole.streams) == 1:

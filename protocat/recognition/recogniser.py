@@ -1,5 +1,6 @@
 """A model that learns a word from one clip, with no training."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +15,11 @@ from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.locate import audible
 from protocat.media.recording import Crop, Recording
-from protocat.recognition import spotting, vocabulary
+from protocat.recognition import spelling, spotting, vocabulary
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import Classifier
 from protocat.recognition.excerpts import read_word, time_for_each
-from protocat.recognition.vocabulary import UNKNOWN, Example, normalise
+from protocat.recognition.vocabulary import UNKNOWN, Example
 
 File = str | PathLike[str]
 
@@ -58,41 +59,44 @@ class Recogniser:
         only: str | None = None,
     ) -> list[str]:
         """Add a clip from each file, or none if any fails. Returns notes on the files."""
-        word, paths = (
-            self.new_word(word),
-            list(map(Path, [files] if isinstance(files, str | PathLike) else files)),
-        )
+        word = spelling.normalise(word)
+        if self.is_reserved(word):
+            raise InputError(
+                f"{self.bundle.folder}: {word!r} is already one of this model's answers"
+            )
+        paths = list(map(Path, [files] if isinstance(files, str | PathLike) else files))
         if not paths:
             raise InputError(f"no recording of {word!r} was given")
         examples, notes = [], []
         for path, time in zip(paths, time_for_each(at, paths), strict=True):
             excerpt = read_word(path, self.crop, self.bundle.frames, time, only)
-            examples.append(
-                self.embedded(
-                    Example(word, excerpt.centre, self.crop.width, "", excerpt.clip.streams)
-                )
-            )
+            example = Example(word, excerpt.centre, self.crop.width, "", excerpt.clip.streams)
+            examples.append(self.embedded(example))
             notes += [f"{path}: {note}" for note in excerpt.notes]
-        with vocabulary.editing(self.bundle.folder) as stored:
-            stored += examples
+        self.store(examples)
         return notes
 
-    def forget(self, word: str) -> None:
+    def forget(self, word: str) -> list[str]:
+        """Remove a word and its clips. Returns the spellings under which it was enrolled."""
         with vocabulary.editing(self.bundle.folder) as stored:
-            kept = [example for example in stored if example.word != normalise(word)]
-            if len(kept) == len(stored):
+            forgotten = spelling.matches(word, (example.word for example in stored))
+            if not forgotten:
                 raise InputError(f"{self.bundle.folder}: {word!r} is not an enrolled word")
-            stored[:] = kept
+            stored[:] = [example for example in stored if example.word not in forgotten]
+        return forgotten
 
     def adopt(self, other: File) -> list[str]:
         """Enrol another model's words, from the clips that it kept. Returns notes."""
-        examples = vocabulary.read(Bundle(Path(other)).folder)
-        known = {word.casefold() for word in self.bundle.card["words"]}
-        adopted = [self.embedded(e) for e in examples if e.word.casefold() not in known]
-        with vocabulary.editing(self.bundle.folder) as stored:
-            stored += adopted
-        skipped = {example.word for example in examples} - {example.word for example in adopted}
-        return [f"{word!r} is a base word of this model already" for word in sorted(skipped)]
+        adopted, notes = [], set()
+        for example in vocabulary.read(Bundle(Path(other)).folder):
+            if not spelling.key(example.word):
+                notes.add(f"left out {example.word!r}, which has no visible character")
+            elif self.is_reserved(example.word):
+                notes.add(f"{example.word!r} is a base word of this model already")
+            else:
+                adopted.append(self.embedded(example))
+        self.store(adopted)
+        return sorted(notes)
 
     def predict(
         self,
@@ -105,13 +109,10 @@ class Recogniser:
         """`threshold` replaces the fitted one, and 0 turns "unknown" off."""
         excerpt = read_word(Path(file), self.crop, self.bundle.frames, at, only)
         classifier = self.classifier(list(excerpt.clip.streams), Path(file))
-        probabilities = classifier.probabilities(
-            [self.bundle.window(excerpt.clip, excerpt.centre)]
-        )[0]
-        ranked = [
-            (classifier.words[n], float(probabilities[n]))
-            for n in np.argsort(-probabilities)[: max(top, 1)]
-        ]
+        clip = self.bundle.window(excerpt.clip, excerpt.centre)
+        (probabilities,) = classifier.probabilities([clip])
+        best = np.argsort(-probabilities)[: max(top, 1)]
+        ranked = [(classifier.words[column], float(probabilities[column])) for column in best]
         word, probability = ranked[0]
         limit = classifier.model.calibration.threshold if threshold is None else threshold
         word = word if probability >= limit else UNKNOWN
@@ -139,19 +140,24 @@ class Recogniser:
                 f"{self.bundle.folder}: has no enrolled word to spot in {classifier.modality}"
             )
         limit = classifier.model.calibration.threshold if threshold is None else threshold
+        reported: list[str] = []
         for at, column, probability in spotting.hits(recording, self.bundle, classifier, limit):
-            word, notes = classifier.words[column], recording.notes + classifier.notes
-            yield Prediction(
-                word, probability, [(word, probability)], at, classifier.modality, notes
-            )
+            word, reported = classifier.words[column], recording.notes + classifier.notes
+            top = [(word, probability)]
+            yield Prediction(word, probability, top, at, classifier.modality, reported)
+        # Notes travel with the hits, but may be the very reason why there was none.
+        for note in recording.notes + classifier.notes:
+            if note not in reported:
+                logging.getLogger(__name__).warning("%s: %s", file, note)
 
-    def new_word(self, word: str) -> str:
-        word = normalise(word)
-        if word.casefold() in (taken.casefold() for taken in [UNKNOWN, *self.bundle.card["words"]]):
-            raise InputError(
-                f"{self.bundle.folder}: {word!r} is already one of this model's answers"
-            )
-        return word
+    def is_reserved(self, word: str) -> bool:
+        return bool(spelling.matches(word, [UNKNOWN, *self.bundle.card["words"]]))
+
+    def store(self, examples: list[Example]) -> None:
+        with vocabulary.editing(self.bundle.folder) as stored:
+            for example in examples:
+                word = spelling.first_typed(example.word, (other.word for other in stored))
+                stored.append(replace(example, word=word))
 
     def embedded(self, example: Example) -> Example:
         if not np.isclose(example.crop_width, self.crop.width, rtol=0.1):

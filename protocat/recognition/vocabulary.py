@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import unicodedata
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from protocat.errors import InputError
-from protocat.files import replacing
+from protocat.files import GENERATED, replacing
 
 FORMAT = 1
 NAME = "words.safetensors"
+LOCK = ".lock"
 UNKNOWN = "unknown"
-LONGEST_WORD = 100
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,6 @@ class Example:
         return total.hexdigest()[:16]
 
 
-def normalise(word: str) -> str:
-    """The one form of a word that looks the same however it was typed."""
-    word = " ".join(unicodedata.normalize("NFC", word).split())
-    if not 0 < len(word) <= LONGEST_WORD or any(
-        unicodedata.category(c) in ("Cc", "Cs") for c in word
-    ):
-        raise InputError(
-            f"{word[:LONGEST_WORD]!r}: a word is 1 to {LONGEST_WORD} printable characters"
-        )
-    return word
-
-
 def content_hash(listing: str, arrays: dict[str, np.ndarray]) -> str:
     total = hashlib.sha256(listing.encode())
     for name in sorted(arrays):
@@ -68,14 +56,17 @@ def file_version(folder: Path) -> tuple[int, int, int] | None:
 
 
 def read(folder: Path) -> list[Example]:
-    if not (path := folder / NAME).exists():
+    if not os.path.lexists(path := folder / NAME):
         return []
     try:
-        with safe_open(path, "numpy") as file:
+        # safetensors calls every file that it cannot open missing, so open it here first.
+        with path.open("rb"), safe_open(path, "numpy") as file:
             header, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if int(header["format"]) > FORMAT:
             raise InputError(f"{path}: made by a newer Proto-CAT; upgrade to read it")
         intact = header["sha256"] == content_hash(header["examples"], arrays)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror or error})") from None
     except (SafetensorError, KeyError, TypeError):
         intact = False
     if not intact:
@@ -91,15 +82,11 @@ def read(folder: Path) -> list[Example]:
 @contextmanager
 def editing(folder: Path) -> Iterator[list[Example]]:
     """Yield the examples, and store them if the block succeeds."""
-    place = folder.resolve()
-    if (
-        place.parent.parts[-2:] == ("results", "models")
-        and (place.parents[2] / "Snakefile").exists()
-    ):
+    if (folder.resolve().parent / GENERATED).exists():
         raise InputError(
             f"{folder}: the pipeline overwrites this folder. Copy it elsewhere, and use the copy."
         )
-    with FileLock(folder / ".lock"):
+    with FileLock(folder / LOCK):
         examples = read(folder)
         yield examples
         examples = list({example.id: example for example in examples}.values())
@@ -116,5 +103,22 @@ def editing(folder: Path) -> Iterator[list[Example]]:
             "examples": listing,
             "sha256": content_hash(listing, arrays),
         }
-        with replacing(folder / NAME) as scratch:
+        hide_from_git(folder)
+        with replacing(folder / NAME, private=True) as scratch:
             scratch.write_bytes(save(arrays, header))
+
+
+def hide_from_git(folder: Path) -> None:
+    """Ignore the whole folder or, where the user has a .gitignore, add the words to that."""
+    path, ours = folder / ".gitignore", [f"/{LOCK}".encode(), f"/{NAME}".encode()]
+    if not path.exists():
+        text = b"*\n"
+    else:
+        text = path.read_bytes()
+        # A rule counts only if no exception follows it, and git reads no .gitignore that is a link.
+        rules = (b"\n" + text).rpartition(b"\n!")[2].splitlines()[1:]
+        if (b"*" in rules or set(ours) <= set(rules)) and not path.is_symlink():
+            return
+        text += b"\n".join([b"", b"# Enrolled faces and voices.", *ours, b""])
+    with replacing(path) as scratch:
+        scratch.write_bytes(text)
