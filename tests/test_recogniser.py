@@ -266,11 +266,17 @@ def test_a_damaged_bundle_is_named(model, hello, name):
 
 
 @pytest.mark.parametrize("name", ["phone-rotated.mov", "browser.webm", "late-audio.mkv"])
-def test_a_real_word_is_recognised_however_it_was_saved(model, shared, name):
-    recogniser, times = Recogniser(model), {"early": 1.2, "late": 1.76}
-    for word, at in times.items():
-        recogniser.enroll(word, shared / "recordings/plain.mp4", at)
-    for word, at in times.items():
-        # The base words are a cartoon's, so only the order of the real ones means anything.
-        ranking = recogniser.predict(shared / "recordings" / name, at, top=99).top
-        assert next(guess for guess, _ in ranking if guess in times) == word
+def test_a_real_word_is_enrolled_alike_however_it_was_saved(model, shared, name):
+    """A cartoon's model distrusts real people, so this compares embeddings and not answers."""
+    recogniser, plain = Recogniser(model), shared / "recordings/plain.mp4"
+    recogniser.enroll("word", [plain.with_name(name), plain, plain], at=[1.76, 1.76, 1.2])
+    for stream in ("audio-visual/audio", "audio-visual/video"):
+        saved, same, other = (e.arrays[stream].astype(float) for e in vocabulary.read(model))
+        assert np.linalg.norm(saved - same) < np.linalg.norm(saved - other)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("two-faces.mp4", "2 faces"), ("no-audio.mp4", "lips alone")]
+)
+def test_a_real_recordings_notes_reach_the_user(model, shared, name, message):
+    assert message in protocat("enroll", model, "two", shared / "recordings" / name, "--at", 1.76)

@@ -27,6 +27,8 @@ def destination(output: Path, recording: Path, force: bool) -> Path:
         raise InputError(f"{output}: must end in .npz or .mp4")
     # `absent/../a.mp4` names nothing now, but would once its folder had been made.
     path = Path(os.path.realpath(output.parent), output.name)
+    if path.parent.is_file():
+        raise InputError(f"{output}: {output.parent} is a file, not a folder")
     if path.is_dir():
         raise InputError(f"{output}: is a folder; choose another name")
     if path.exists() and recording.exists() and path.samefile(recording):
