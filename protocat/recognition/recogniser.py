@@ -1,5 +1,6 @@
 """A model that learns a word from one clip, with no training."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +15,11 @@ from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.locate import audible
 from protocat.media.recording import Crop, Recording
-from protocat.recognition import spotting, vocabulary
+from protocat.recognition import spelling, spotting, vocabulary
 from protocat.recognition.bundle import Bundle
-from protocat.recognition.hearing import hear, one_each
-from protocat.recognition.judge import Judge
-from protocat.recognition.vocabulary import UNKNOWN, Example, spelt
+from protocat.recognition.classifier import Classifier
+from protocat.recognition.excerpts import read_word, time_for_each
+from protocat.recognition.vocabulary import UNKNOWN, Example
 
 File = str | PathLike[str]
 
@@ -43,7 +44,7 @@ class Recogniser:
         self.bundle = Bundle(Path(folder))
         crop = Crop(**self.bundle.card["crop"])
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
-        self.identity = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
+        self.weights_id = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
         self.examples = lru_cache(maxsize=1)(self.read_examples)
 
     def words(self) -> dict[str, int]:
@@ -58,41 +59,44 @@ class Recogniser:
         only: str | None = None,
     ) -> list[str]:
         """Add a clip from each file, or none if any fails. Returns notes on the files."""
-        word, paths = (
-            self.new_word(word),
-            list(map(Path, [files] if isinstance(files, str | PathLike) else files)),
-        )
+        word = spelling.normalise(word)
+        if self.is_reserved(word):
+            raise InputError(
+                f"{self.bundle.folder}: {word!r} is already one of this model's answers"
+            )
+        paths = list(map(Path, [files] if isinstance(files, str | PathLike) else files))
         if not paths:
             raise InputError(f"no recording of {word!r} was given")
         examples, notes = [], []
-        for path, time in zip(paths, one_each(at, paths), strict=True):
-            heard = hear(path, self.crop, self.bundle.frames, time, only)
-            examples.append(
-                self.embedded(
-                    Example(word, heard.centre, self.crop.width, "", heard.stretch.streams)
-                )
-            )
-            notes += [f"{path}: {note}" for note in heard.notes]
-        with vocabulary.editing(self.bundle.folder) as stored:
-            stored += examples
+        for path, time in zip(paths, time_for_each(at, paths), strict=True):
+            excerpt = read_word(path, self.crop, self.bundle.frames, time, only)
+            example = Example(word, excerpt.centre, self.crop.width, "", excerpt.clip.streams)
+            examples.append(self.embedded(example))
+            notes += [f"{path}: {note}" for note in excerpt.notes]
+        self.store(examples)
         return notes
 
-    def forget(self, word: str) -> None:
+    def forget(self, word: str) -> list[str]:
+        """Remove a word and its clips. Returns the spellings under which it was enrolled."""
         with vocabulary.editing(self.bundle.folder) as stored:
-            kept = [example for example in stored if example.word != spelt(word)]
-            if len(kept) == len(stored):
+            forgotten = spelling.matches(word, (example.word for example in stored))
+            if not forgotten:
                 raise InputError(f"{self.bundle.folder}: {word!r} is not an enrolled word")
-            stored[:] = kept
+            stored[:] = [example for example in stored if example.word not in forgotten]
+        return forgotten
 
     def adopt(self, other: File) -> list[str]:
         """Enrol another model's words, from the clips that it kept. Returns notes."""
-        examples = vocabulary.read(Bundle(Path(other)).folder)
-        known = {word.casefold() for word in self.bundle.card["words"]}
-        adopted = [self.embedded(e) for e in examples if e.word.casefold() not in known]
-        with vocabulary.editing(self.bundle.folder) as stored:
-            stored += adopted
-        skipped = {example.word for example in examples} - {example.word for example in adopted}
-        return [f"{word!r} is a base word of this model already" for word in sorted(skipped)]
+        adopted, notes = [], set()
+        for example in vocabulary.read(Bundle(Path(other)).folder):
+            if not spelling.key(example.word):
+                notes.add(f"left out {example.word!r}, which has no visible character")
+            elif self.is_reserved(example.word):
+                notes.add(f"{example.word!r} is a base word of this model already")
+            else:
+                adopted.append(self.embedded(example))
+        self.store(adopted)
+        return sorted(notes)
 
     def predict(
         self,
@@ -103,15 +107,22 @@ class Recogniser:
         only: str | None = None,
     ) -> Prediction:
         """`threshold` replaces the fitted one, and 0 turns "unknown" off."""
-        heard = hear(Path(file), self.crop, self.bundle.frames, at, only)
-        judge = self.judge(list(heard.stretch.streams), Path(file))
-        chances = judge([self.bundle.window(heard.stretch, heard.centre)])[0]
-        ranked = [(judge.words[n], float(chances[n])) for n in np.argsort(-chances)[: max(top, 1)]]
+        excerpt = read_word(Path(file), self.crop, self.bundle.frames, at, only)
+        classifier = self.classifier(list(excerpt.clip.streams), Path(file))
+        clip = self.bundle.window(excerpt.clip, excerpt.centre)
+        (probabilities,) = classifier.probabilities([clip])
+        best = np.argsort(-probabilities)[: max(top, 1)]
+        ranked = [(classifier.words[column], float(probabilities[column])) for column in best]
         word, probability = ranked[0]
-        limit = judge.model.calibration.threshold if threshold is None else threshold
+        limit = classifier.model.calibration.threshold if threshold is None else threshold
         word = word if probability >= limit else UNKNOWN
         return Prediction(
-            word, probability, ranked, heard.at, judge.modality, heard.notes + judge.notes
+            word,
+            probability,
+            ranked,
+            excerpt.at,
+            classifier.modality,
+            excerpt.notes + classifier.notes,
         )
 
     def spot(
@@ -123,23 +134,30 @@ class Recogniser:
             map(audible, Recording(recording.path, self.crop, "audio").blocks())
         ):
             recording.mute()
-        judge = self.judge(recording.streams, recording.path)
-        if not judge.enrolled:
+        classifier = self.classifier(recording.streams, recording.path)
+        if not classifier.enrolled:
             raise InputError(
-                f"{self.bundle.folder}: has no enrolled word to spot in {judge.modality}"
+                f"{self.bundle.folder}: has no enrolled word to spot in {classifier.modality}"
             )
-        limit = judge.model.calibration.threshold if threshold is None else threshold
-        for at, column, chance in spotting.hits(recording, self.bundle, judge, limit):
-            word, notes = judge.words[column], recording.notes + judge.notes
-            yield Prediction(word, chance, [(word, chance)], at, judge.modality, notes)
+        limit = classifier.model.calibration.threshold if threshold is None else threshold
+        reported: list[str] = []
+        for at, column, probability in spotting.hits(recording, self.bundle, classifier, limit):
+            word, reported = classifier.words[column], recording.notes + classifier.notes
+            top = [(word, probability)]
+            yield Prediction(word, probability, top, at, classifier.modality, reported)
+        # Notes travel with the hits, but may be the very reason why there was none.
+        for note in recording.notes + classifier.notes:
+            if note not in reported:
+                logging.getLogger(__name__).warning("%s: %s", file, note)
 
-    def new_word(self, word: str) -> str:
-        word = spelt(word)
-        if word.casefold() in (taken.casefold() for taken in [UNKNOWN, *self.bundle.card["words"]]):
-            raise InputError(
-                f"{self.bundle.folder}: {word!r} is already one of this model's answers"
-            )
-        return word
+    def is_reserved(self, word: str) -> bool:
+        return bool(spelling.matches(word, [UNKNOWN, *self.bundle.card["words"]]))
+
+    def store(self, examples: list[Example]) -> None:
+        with vocabulary.editing(self.bundle.folder) as stored:
+            for example in examples:
+                word = spelling.first_typed(example.word, (other.word for other in stored))
+                stored.append(replace(example, word=word))
 
     def embedded(self, example: Example) -> Example:
         if not np.isclose(example.crop_width, self.crop.width, rtol=0.1):
@@ -157,14 +175,14 @@ class Recogniser:
             raise InputError(
                 f"{example.word!r} has only {next(iter(arrays))}, which this model has no head for"
             )
-        return replace(example, model=self.identity, arrays=arrays)
+        return replace(example, model=self.weights_id, arrays=arrays)
 
-    def judge(self, streams: Sequence[str], path: Path) -> Judge:
-        return Judge(
-            self.bundle, self.examples(vocabulary.stamp(self.bundle.folder)), streams, path
+    def classifier(self, streams: Sequence[str], path: Path) -> Classifier:
+        return Classifier(
+            self.bundle, self.examples(vocabulary.file_version(self.bundle.folder)), streams, path
         )
 
-    def read_examples(self, stamp: object) -> list[Example]:
+    def read_examples(self, file_version: object) -> list[Example]:
         stored = vocabulary.read(self.bundle.folder)
         # New weights may have been copied over the old ones.
-        return [e if e.model == self.identity else self.embedded(e) for e in stored]
+        return [e if e.model == self.weights_id else self.embedded(e) for e in stored]
