@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from pipeline_steps.cli.project import init
-from pipeline_steps.corpora import synthetic
+from pipeline_steps.corpora.demo import synthetic
 
 WORDS = 100
 

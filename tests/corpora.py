@@ -7,7 +7,7 @@ import tarfile
 import cv2
 import numpy as np
 
-from pipeline_steps.corpora import synthetic
+from pipeline_steps.corpora.demo import synthetic
 from pipeline_steps.corpora.lrw_archive import PARTS
 from protocat.media.clip import to_wav
 

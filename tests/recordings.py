@@ -6,7 +6,7 @@ import zlib
 import cv2
 import numpy as np
 
-from pipeline_steps.corpora import synthetic
+from pipeline_steps.corpora.demo import synthetic
 from protocat.config import FRAME_RATE
 from protocat.media.conform import executable
 

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from benchmarks import plain
 from pipeline_steps import readers
-from pipeline_steps.corpora import synthetic
+from pipeline_steps.corpora.demo import synthetic
 from protocat.config import EncoderConfig
 from protocat.encoders import Encoder, for_inference
 from protocat.methods.base import Sizes

@@ -50,7 +50,7 @@ class Evaluation:
         if corrupted := CONDITIONS[condition].stream:
             queries[corrupted] = self.table(part, corrupted, condition)
         draw = draw_episodes(self.features, part, shape, count)
-        return outcome_of(logits_of(self.model.head, draw, supports, queries), draw)
+        return outcome_of(logits_of(self.model.head.for_ranking(), draw, supports, queries), draw)
 
     def cases(self) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
         """For each kind of episode, what it is and its scores [episodes]."""

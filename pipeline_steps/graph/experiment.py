@@ -8,6 +8,7 @@ from pipeline_steps import specs
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.graph.shard_sets import ShardSets
 from pipeline_steps.specs import Case, Layer, Trainable
+from pipeline_steps.store import format1
 from pipeline_steps.store.hashing import fingerprint
 from pipeline_steps.store.starting_model import read_json
 from protocat.config import CONDITIONS, STREAMS, EncoderConfig, EpisodeShape
@@ -37,7 +38,8 @@ def starting_point(bundle: Path, stream: str) -> dict[str, Any]:
     card = read_json(bundle / "model.json")
     for modality, head in card["heads"].items():
         if stream in STREAMS[modality]:
-            config = specs.converter(EncoderConfig).validate_python(card["encoders"][stream])
+            values = format1.ENCODER | card["encoders"][stream]
+            config = specs.converter(EncoderConfig).validate_python(values)
             start = specs.Start(modality, head["sha256"])
             return {"encoder": config, "start": start, "start_from": bundle}
     raise InputError(

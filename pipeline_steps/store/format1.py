@@ -21,9 +21,10 @@ from pipeline_steps.store.manifest import NAME, Manifest
 SHARD_NAME = re.compile(r"split(\d+)-[0-9a-f]{12}")
 SAMPLE_BYTES = 1024
 # What 0.2.0 did, where later releases have a setting.
-ENCODER: dict[str, Any] = {}
-PRETRAINING: dict[str, Any] = {}
-META: dict[str, Any] = {}
+ENCODER = {"init": "torch"}
+RECIPE = {"schedule_step": "step", "shared_floor": False, "head_decay": "plain"}
+PRETRAINING = RECIPE | {"select_by": "base-and-novel"}
+META = RECIPE | {"base_start": "evaluation"}
 
 
 def sampled(root: Path, files: Iterable[Path], read: bool = True) -> str:

@@ -13,10 +13,9 @@ from filelock import FileLock
 
 from pipeline_steps.store.manifest import Manifest, write_manifest
 from pipeline_steps.store.places import CACHE, MODELS, RECEIPTS, RESULTS, keyed_folders
-from protocat.files import checksum
+from protocat.files import GENERATED, checksum
 from protocat.progress import log
 
-GENERATED = ".generated"
 FILES = {
     "table1": [
         *("table1.csv", "table1.md", "table1.tex", "spread.csv", "differences.csv"),

@@ -1,7 +1,5 @@
 """Take an encoder from one of the authors' checkpoints, in place of pre-training it."""
 
-from torch import nn
-
 from pipeline_steps.specs import ImportEncoder
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.encoders import ENCODER
@@ -15,8 +13,8 @@ def import_encoder(step: Step[ImportEncoder]) -> None:
     spec, split = step.spec, Split(step.inputs)
     assert spec.file
     encoder = Encoder(spec.stream, spec.encoder, split.frames)
-    Checkpoint(spec.file).load_encoder(encoder, spec.stream)
-    save_weights(nn.ModuleDict({"encoders": encoder}), step.out / ENCODER)
+    base = split.base if split.about["published"] else None
+    save_weights(Checkpoint(spec.file).pretrained(encoder, spec.stream, base), step.out / ENCODER)
     step.write_json("curves.json", {})
 
 

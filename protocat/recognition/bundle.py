@@ -32,7 +32,7 @@ class Bundle:
     def __init__(self, folder: Path) -> None:
         self.folder, self.card = folder, read_card(folder)
         self.frames: int = self.card["frames"]
-        self.model = cache(lambda modality: Classifier(self, modality))
+        self.model = cache(lambda modality: LoadedModel(self, modality))
 
     def window(self, recording: Clip, centre: float) -> Clip:
         """The clip around `centre` seconds, cut as the training clips were."""
@@ -61,7 +61,7 @@ def read_card(folder: Path) -> dict[str, Any]:
     return card
 
 
-class Classifier:
+class LoadedModel:
     """One modality's model, ready to embed clips and give calibrated probabilities."""
 
     def __init__(self, bundle: Bundle, modality: str) -> None:

@@ -87,23 +87,21 @@ class Grid(Adapter[GridOptions]):
         return speakers if (self.raw / "alignments").is_dir() else ["alignments", *speakers]
 
     def acquire(self, threads: int) -> None:
-        import requests
-
-        from pipeline_steps.corpora.download import TIMEOUT_SECONDS, download
+        from pipeline_steps.corpora.download import download, fetch_json
 
         if not (missing := self.unfetched()):
             return
         if not self.may_fill():
             raise absent(self.raw / missing[0], self.layout)
         url = self.options.url
+        advice = f"Connect, or link a copy to {self.raw}. {self.layout}"
         try:
-            files = requests.get(f"{url}/api/records/{RECORD}", timeout=TIMEOUT_SECONDS).json()[
-                "files"
-            ]
+            files = fetch_json(f"{url}/api/records/{RECORD}")["files"]
             md5s = {file["key"]: file["checksum"].removeprefix("md5:") for file in files}
-        except (requests.RequestException, KeyError):
-            advice = f"{url} did not list its files; connect, or link a copy there."
-            raise absent(self.raw, f"{advice} {self.layout}") from None
+        except InputError as error:
+            raise type(error)(f"{error}. {advice}") from None
+        except (KeyError, TypeError):
+            raise InputError(f"{url}: did not list GRID's files. {advice}") from None
         if unknown := [name for name in missing if f"{name}.zip" not in md5s]:
             raise InputError(f"grid.speakers: GRID has no video of {', '.join(unknown)}")
         self.claim()

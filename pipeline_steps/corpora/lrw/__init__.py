@@ -113,7 +113,7 @@ class Lrw(Adapter[LrwOptions]):
         self.claim()
         auth = HTTPBasicAuth(login[0].encode(), login[1].encode())
         for name, md5 in self.unfetched().items():
-            download([f"{url}/{name}" for url in self.addresses()][0], self.raw / name, md5, auth)
+            download([f"{url}/{name}" for url in self.addresses()], self.raw / name, md5, auth)
 
     def clip_table(self) -> ClipTable:
         """All clips of the words that the authors' draw picks. Every split divides those words."""
