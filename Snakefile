@@ -8,3 +8,10 @@ from pipeline_steps import PROJECT
 
 
 include: PROJECT / "workflow" / "main.smk"
+
+
+rule all:
+    """Every table, figure, report and model that `methods` and `modalities` call for."""
+    default_target: True
+    input:
+        target("all"),

@@ -87,9 +87,11 @@ class Settings(Section):
     pretrain: PretrainingRecipe = PretrainingRecipe()
     meta: MetaRecipe = MetaRecipe()
     overrides: dict[MethodName, MetaRecipe] = {}  # `meta`, with one method's changes
+    method_options: dict[MethodName, dict[str, Any]] = {}  # given to the method's class
     trainable: Literal["head", "backend", "all"] = "head"
     tuning: NonNegativeInt = 0
     start_from: UserPath | None = None
+    score_model: UserPath | None = None  # a bundle to score on these corpora, with no training
     checkpoints: dict[CorpusName, dict[Importable, UserPath]] = {}
     allow_other_split: bool = False
 
@@ -102,8 +104,6 @@ class Settings(Section):
     def consistent(self) -> Self:
         if min(self.video.widths + self.audio.widths) < 1:
             raise ValueError("video.widths and audio.widths must be positive")
-        if self.video.hidden != self.audio.hidden:
-            raise ValueError("video.hidden and audio.hidden must be equal")
         if self.video.stem != "waveform" or self.audio.downscale != 1:
             raise ValueError("`stem` is a setting of `audio` alone, and `downscale` of `video`")
         for corpus in self.corpora:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pipeline_steps.corpora.demo import synthetic
-from pipeline_steps.corpora.lrw_archive import PARTS
+from pipeline_steps.corpora.lrw.archive import PARTS
 from protocat.media.clip import to_wav
 
 LRW = {"words": [2, 2, 2], "clips": [1, 1, 1], "held_out": 1}

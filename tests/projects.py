@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 from pipeline_steps.cli.project import init
-from pipeline_steps.plan import Plan
-from pipeline_steps.settings import load, merged
+from pipeline_steps.graph.plan import Plan
+from pipeline_steps.params import load, merged
 
 ROOT = Path(__file__).parents[1]
 TABLE = "results/table1.csv"
@@ -82,9 +82,7 @@ class Project:
 
     def plan(self, **overrides):
         with contextlib.chdir(self.root):
-            plan = Plan(load(overrides))
-            assert plan.pending is not None  # found while in the folder
-            return plan
+            return Plan(load(overrides))
 
     def rows(self, name=TABLE):
         with (self / name).open(encoding="utf-8") as file:
@@ -101,6 +99,7 @@ def rules_run(output):
         "all",
         "shards",
         "runs",
+        "model",
     }
 
 

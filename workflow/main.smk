@@ -4,13 +4,6 @@ report: "report/workflow.rst"
 include: "rules/common.smk"
 
 
-rule all:
-    """Every table, figure, report and model that `methods` and `modalities` call for."""
-    default_target: True
-    input:
-        target("all"),
-
-
 rule shards:
     input:
         target("shards"),

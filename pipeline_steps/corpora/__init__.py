@@ -6,7 +6,7 @@ from pipeline_steps.corpora.folder import Folder
 from pipeline_steps.corpora.grid import Grid
 from pipeline_steps.corpora.lrw import Lrw
 from pipeline_steps.corpora.lrw1000 import Lrw1000
-from pipeline_steps.specs import CorpusSpec
+from pipeline_steps.specs.prepare import CorpusSpec
 
 CORPORA: dict[str, type[Adapter]] = {kind.name: kind for kind in (Demo, Grid, Lrw, Lrw1000, Folder)}
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pipeline_steps.corpora.tables import ClipTable, Row
 from pipeline_steps.fields import Section
-from pipeline_steps.specs import Figures
+from pipeline_steps.specs.publish import Figures
 from pipeline_steps.store.hashing import digest, fingerprint
 from pipeline_steps.store.places import RAW
 from protocat.errors import InputError

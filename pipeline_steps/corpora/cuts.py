@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pipeline_steps.corpora.tables import Row
-from pipeline_steps.specs import WriteShards
+from pipeline_steps.specs.prepare import WriteShards
 from protocat.media.clip import Clip
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from pipeline_steps.specs import Attention
+from pipeline_steps.specs.evaluate import Attention
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from protocat.config import EpisodeShape

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline_steps.specs import Evaluate
+from pipeline_steps.specs.evaluate import Evaluate
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from protocat.config import CONDITIONS, STREAMS, EpisodeShape

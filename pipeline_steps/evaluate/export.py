@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline_steps.evaluate.evaluate import draw_episodes
-from pipeline_steps.specs import Export
+from pipeline_steps.specs.evaluate import Export
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from pipeline_steps.store.hashing import digest

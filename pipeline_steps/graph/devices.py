@@ -1,8 +1,8 @@
 """How many GPUs and nodes a job gets."""
 
-from pipeline_steps import specs
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.settings import Settings
+from pipeline_steps.specs.train import Embed, EncoderSpec, Metatrain, Pretrain
 
 LIGHT_HIDDEN = 128
 
@@ -10,9 +10,9 @@ LIGHT_HIDDEN = 128
 def most_ranks(job: Job) -> int:
     """No more than a batch has items, so that the device count never changes the batch."""
     match job.spec:
-        case specs.Pretrain(recipe=recipe):
+        case Pretrain(recipe=recipe):
             return recipe.batch
-        case specs.Metatrain(recipe=recipe):
+        case Metatrain(recipe=recipe):
             return min(recipe.batch, recipe.episodes)
     return 1
 
@@ -22,10 +22,10 @@ def is_light(job: Job) -> bool:
 
     def is_narrow(table: Job) -> bool:
         encoder = table.inputs["encoder"].spec
-        assert isinstance(table.spec, specs.Embed) and isinstance(encoder, specs.EncoderSpec)
+        assert isinstance(table.spec, Embed) and isinstance(encoder, EncoderSpec)
         return table.spec.layer != "frontend" and encoder.encoder.hidden <= LIGHT_HIDDEN
 
-    tables = [source for source in job.inputs.values() if isinstance(source.spec, specs.Embed)]
+    tables = [source for source in job.inputs.values() if isinstance(source.spec, Embed)]
     return bool(tables) and all(map(is_narrow, tables))
 
 

@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from pipeline_steps.graph import keys
-from pipeline_steps.specs import Acquire, ListClips, Publish, Spec, WriteShards
+from pipeline_steps.specs.base import Spec
+from pipeline_steps.specs.prepare import Acquire, ListClips, WriteShards
+from pipeline_steps.specs.publish import Publish
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.kept import Kept
 from pipeline_steps.store.manifest import NAME, Manifest

@@ -6,11 +6,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pipeline_steps import specs
 from pipeline_steps.graph import keys
-from pipeline_steps.graph.experiment import FITTING_CONDITIONS, frozen_layer
 from pipeline_steps.graph.jobs import name_of
+from pipeline_steps.graph.training import FITTING_CONDITIONS, frozen_layer
 from pipeline_steps.settings import Settings, in_table_order
+from pipeline_steps.specs import SPECS
+from pipeline_steps.specs.base import Spec
+from pipeline_steps.specs.prepare import SplitClasses, WriteShards
 from pipeline_steps.store import format1
 from pipeline_steps.store.hashing import digest, fingerprint
 from pipeline_steps.store.kept import Kept
@@ -19,13 +21,13 @@ from pipeline_steps.store.places import CACHE, RUNS, SHARDS, keyed_folders, labe
 from pipeline_steps.store.published import behind_results, receipts
 
 
-def spec_of(manifest: Manifest) -> specs.Spec | None:
+def spec_of(manifest: Manifest) -> Spec | None:
     """A result's settings in today's terms, or None if no step of today makes its like."""
     step, values = manifest.content["step"], dict(manifest.content["settings"])
     try:
         if manifest.content["format"] == 1:
             step, values = from_format_1(step, values)
-        return specs.SPECS[step].parse(values)
+        return SPECS[step].parse(values)
     except (KeyError, ValidationError):
         return None
 
@@ -68,11 +70,11 @@ class Keeper:
         self.code: dict[str, str] = {}
         self.refused: list[str] = []
 
-    def in_order(self) -> list[tuple[Manifest, specs.Spec]]:
+    def in_order(self) -> list[tuple[Manifest, Spec]]:
         """Of two that could stand in for one job, the one on show wins, and then the newer."""
         found = [(m, spec) for m in self.manifests.values() if (spec := spec_of(m))]
         found.sort(key=lambda pair: pair[0].content.get("finished", ""), reverse=True)
-        rules = list(specs.SPECS)
+        rules = list(SPECS)
         return sorted(found, key=lambda p: (rules.index(p[1].rule()), p[0].name not in self.shown))
 
     def old_split(self, shards: str) -> str | None:
@@ -87,7 +89,7 @@ class Keeper:
         if manifest is None or not format1.gives_its_split(shards, corpus, None):
             return None
         number = manifest.content["settings"]["split"]
-        spec = specs.SplitClasses(corpus=corpus, selection={}, split=number, stored=True)
+        spec = SplitClasses(corpus=corpus, selection={}, split=number, stored=True)
         shard_set = ShardSet(Result(manifest.folder))
         about = divide(shard_set, spec).about
         if about["left_out"] or about["words"] != shard_set.about["words"]:
@@ -107,7 +109,7 @@ class Keeper:
                 inputs["split"] = None
         return {role: self.successors.get(name, name) for role, name in inputs.items()}
 
-    def successor(self, manifest: Manifest, spec: specs.Spec) -> str | None:
+    def successor(self, manifest: Manifest, spec: Spec) -> str | None:
         inputs = self.inputs_today(manifest)
         if None in inputs.values():
             return None
@@ -126,7 +128,7 @@ class Keeper:
         for manifest, spec in self.in_order():
             code = keys.code(*spec.modules())
             self.code |= code
-            if isinstance(spec, specs.WriteShards):
+            if isinstance(spec, WriteShards):
                 if keys.changed(self.kept.accepted_code(manifest)):
                     self.results[f"{manifest.name}@{digest(code)}"] = manifest.name
                 continue

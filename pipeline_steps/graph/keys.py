@@ -19,13 +19,14 @@ NOT_CODE = {
     "pipeline_steps.corpora",
     "pipeline_steps.corpora.download",
     "pipeline_steps.fields",
-    "pipeline_steps.specs",
     "pipeline_steps.step",
     "pipeline_steps.store",
     "pipeline_steps.store.hashing",
     "pipeline_steps.store.manifest",
     "pipeline_steps.store.places",
+    "pipeline_steps.store.published",
 }
+SPECS = "pipeline_steps.specs"  # only types, whose values are in the keys
 NOT_BEHAVIOUR = {"annotation", "returns", "type_comment", "type_ignores", "kind", "ctx"}
 
 
@@ -110,7 +111,7 @@ def summary(module: str) -> tuple[str, set[str]]:
     used = {
         origin if source_file(origin) else origin.rpartition(".")[0]
         for _, origin in reduced.imports
-        if origin.startswith(("protocat.", "pipeline_steps."))
+        if origin.startswith(("protocat.", "pipeline_steps.")) and not origin.startswith(SPECS)
     }
     page = template.read_text("utf-8") if template.exists() else ""
     return digest([reduced.tree, reduced.imports, page]), used - NOT_CODE

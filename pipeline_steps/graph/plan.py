@@ -3,12 +3,21 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pipeline_steps import specs
 from pipeline_steps.corpora import CORPORA
 from pipeline_steps.graph.experiment import Experiment
 from pipeline_steps.graph.jobs import Graph, Job
 from pipeline_steps.graph.shard_sets import ShardSets
 from pipeline_steps.settings import Settings
+from pipeline_steps.specs.publish import (
+    Publish,
+    PublishModel,
+    Report,
+    RobustnessTable,
+    SweepTable,
+    Table1,
+    Table2,
+)
+from pipeline_steps.specs.train import Pretrain
 from pipeline_steps.store.published import FILES
 from protocat.errors import InputError
 from protocat.methods import ABLATIONS
@@ -49,7 +58,7 @@ class Plan:
     def each(self, jobs_of: Callable[[Experiment], Iterable[Job]]) -> list[Job]:
         return list(dict.fromkeys(job for e in self.experiments for job in jobs_of(e)))
 
-    def publishing(self, spec: specs.Publish, groups: Groups) -> Job:
+    def publishing(self, spec: Publish, groups: Groups) -> Job:
         inputs = {f"{role}/{n}": job for role in groups for n, job in enumerate(groups[role])}
         return self.graph.add(spec, spec.rule(), inputs, FILES[spec.rule()])
 
@@ -62,9 +71,7 @@ class Plan:
         report = table1 | sweep | robustness
         report |= {"shards": self.shards, "split": self.each(lambda e: [e.split])}
         encoders = (job for run in trained for job in run.inputs.values())
-        report["encoder"] = [
-            j for j in dict.fromkeys(encoders) if isinstance(j.spec, specs.Pretrain)
-        ]
+        report["encoder"] = [j for j in dict.fromkeys(encoders) if isinstance(j.spec, Pretrain)]
         if "protocat" in methods:
             report["attention"] = [e.attention() for e in self.experiments[:: settings.repeats]]
 
@@ -73,16 +80,16 @@ class Plan:
             "reported": {corpus: CORPORA[corpus].reported for corpus in settings.corpora},
         }
         jobs = [
-            self.publishing(specs.Table1(**common), table1),
-            self.publishing(specs.SweepTable(), sweep),
-            self.publishing(specs.RobustnessTable(), robustness),
+            self.publishing(Table1(**common), table1),
+            self.publishing(SweepTable(), sweep),
+            self.publishing(RobustnessTable(), robustness),
         ]
         if table2 := self.plan_ablations():
-            jobs.append(self.publishing(specs.Table2(**common, ablations=ABLATIONS), table2))
+            jobs.append(self.publishing(Table2(**common, ablations=ABLATIONS), table2))
         if self.has_ablations:
             report |= table2
         crops = settings.show_licensed_crops
-        spec = specs.Report(**common, ablations=ABLATIONS, show_licensed_crops=crops)
+        spec = Report(**common, ablations=ABLATIONS, show_licensed_crops=crops)
         return {job.rule: job for job in [*jobs, self.publishing(spec, report)]}
 
     def plan_ablations(self) -> Groups:
@@ -100,9 +107,7 @@ class Plan:
         for first in self.experiments[:: self.settings.repeats]:
             if export := first.export():
                 label, card = f"model-{first.corpus}", f"models/{first.corpus}/model.json"
-                models.append(
-                    self.graph.add(specs.PublishModel(), label, {"export": export}, [card])
-                )
+                models.append(self.graph.add(PublishModel(), label, {"export": export}, [card]))
         return models
 
     def output(self, name: str) -> Job:

@@ -7,7 +7,7 @@ from typing import Any
 from pipeline_steps.graph import keys
 from pipeline_steps.graph.jobs import Graph, Job
 from pipeline_steps.settings import Settings
-from pipeline_steps.specs import Acquire, ListClips, SplitClasses, WriteShards
+from pipeline_steps.specs.prepare import Acquire, ListClips, SplitClasses, WriteShards
 from pipeline_steps.store import format1
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.manifest import NAME

@@ -1,7 +1,7 @@
 """Download or generate a corpus, unless it is there."""
 
 from pipeline_steps.corpora import adapter_of
-from pipeline_steps.specs import Acquire
+from pipeline_steps.specs.prepare import Acquire
 from pipeline_steps.step import Step, run
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline_steps.specs import Check
+from pipeline_steps.specs.prepare import Check
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.split import Split
 from protocat.config import EpisodeShape

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline_steps.corpora import adapter_of
-from pipeline_steps.specs import ListClips
+from pipeline_steps.specs.prepare import ListClips
 from pipeline_steps.step import Step, run
 
 

@@ -1,7 +1,7 @@
 """The clips that are missing or unreadable, which are listed and allowed up to a share."""
 
 from pipeline_steps.corpora import adapter_of
-from pipeline_steps.specs import CorpusSpec
+from pipeline_steps.specs.prepare import CorpusSpec
 from protocat.errors import InputError
 
 

@@ -14,7 +14,7 @@ from pipeline_steps.corpora import adapter_of
 from pipeline_steps.corpora.tables import PARTS, ClassSplit
 from pipeline_steps.prepare.overlap import Parts, disjoint, overlap
 from pipeline_steps.prepare.skipping import refuse_too_many
-from pipeline_steps.specs import SplitClasses
+from pipeline_steps.specs.prepare import SplitClasses
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.shards import ShardSet, StoredClip
 from pipeline_steps.store.starting_model import SEEN, Seen, seen_by, speaker_mark, word_mark

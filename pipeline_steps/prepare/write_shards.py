@@ -22,7 +22,7 @@ from pipeline_steps.corpora import CORPORA, adapter_of
 from pipeline_steps.corpora.cuts import Cropping
 from pipeline_steps.corpora.tables import Row
 from pipeline_steps.prepare.skipping import refuse_too_many
-from pipeline_steps.specs import WriteShards
+from pipeline_steps.specs.prepare import WriteShards
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.shards import STREAM_KINDS, content_hash
 from protocat.errors import InputError

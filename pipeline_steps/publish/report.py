@@ -12,7 +12,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pipeline_steps.publish import figures, tables
 from pipeline_steps.publish.scores import Score, gather, interval
 from pipeline_steps.publish.table2 import figure3
-from pipeline_steps.specs import EncoderSpec, MethodSpec, Report
+from pipeline_steps.specs.publish import Report
+from pipeline_steps.specs.train import EncoderSpec, MethodSpec
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.manifest import Result
 from pipeline_steps.store.split import Split

@@ -5,7 +5,8 @@ from typing import Any
 from pipeline_steps.publish import tables
 from pipeline_steps.publish.formats import write_csv, write_layouts
 from pipeline_steps.publish.scores import MEASURES, Score, differences, gather, spread
-from pipeline_steps.specs import MethodSpec, Table1
+from pipeline_steps.specs.publish import Table1
+from pipeline_steps.specs.train import MethodSpec
 from pipeline_steps.step import Step, run
 
 # Settings are chosen on validation, so it comes first, also where DVC sorts the names.

@@ -4,7 +4,8 @@ from pipeline_steps.corpora import CORPORA
 from pipeline_steps.publish import figures, tables
 from pipeline_steps.publish.formats import write_csv, write_layouts
 from pipeline_steps.publish.scores import gather
-from pipeline_steps.specs import MethodSpec, Table2
+from pipeline_steps.specs.publish import Table2
+from pipeline_steps.specs.train import MethodSpec
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.manifest import Result
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from pipeline_steps.publish.formats import Table
 from pipeline_steps.publish.scores import Score
-from pipeline_steps.specs import Figures, TableSpec
+from pipeline_steps.specs.publish import Figures, TableSpec
 
 SCORES = ("base", "novel", "h_mean", "h_mean_ci95", "h_mean_calibrated")
 SETTING = ("ways", "shots", "episodes", "trainable")

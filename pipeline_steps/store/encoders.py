@@ -1,6 +1,6 @@
 """The encoder that a run has pre-trained or imported."""
 
-from pipeline_steps.specs import EncoderSpec
+from pipeline_steps.specs.train import EncoderSpec
 from pipeline_steps.store.manifest import Result
 from protocat.encoders import Encoder
 from protocat.weights import read_weights

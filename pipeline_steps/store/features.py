@@ -5,7 +5,7 @@ from functools import cache
 
 from torch import Tensor
 
-from pipeline_steps.specs import EncoderSpec, MethodSpec, Trainable
+from pipeline_steps.specs.train import EncoderSpec, MethodSpec, Trainable
 from pipeline_steps.store.clips import clips_of
 from pipeline_steps.store.encoders import ENCODER
 from pipeline_steps.store.manifest import Result

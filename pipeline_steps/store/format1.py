@@ -14,7 +14,7 @@ from typing import Any
 from pipeline_steps.corpora.adapter import Adapter, RawFiles
 from pipeline_steps.corpora.lists import PAPER_WORDS
 from pipeline_steps.corpora.lrw import clips_in
-from pipeline_steps.specs import WriteShards
+from pipeline_steps.specs.prepare import WriteShards
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.manifest import NAME, Manifest
 

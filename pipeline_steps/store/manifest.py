@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pipeline_steps.specs import Spec
+from pipeline_steps.specs.base import Spec
 from pipeline_steps.store.hashing import digest
 from protocat.errors import InputError
 from protocat.files import checksum, write_text

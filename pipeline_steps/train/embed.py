@@ -1,6 +1,6 @@
 """Run the frozen part of an encoder over every clip, once."""
 
-from pipeline_steps.specs import Embed
+from pipeline_steps.specs.train import Embed
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.clips import clips_of
 from pipeline_steps.store.encoders import pretrained

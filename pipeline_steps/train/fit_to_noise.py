@@ -2,7 +2,7 @@
 
 import torch
 
-from pipeline_steps.specs import FitToNoise
+from pipeline_steps.specs.train import FitToNoise
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from pipeline_steps.train.fitting import fit

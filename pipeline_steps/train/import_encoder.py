@@ -1,6 +1,6 @@
 """Take an encoder from one of the authors' checkpoints, in place of pre-training it."""
 
-from pipeline_steps.specs import ImportEncoder
+from pipeline_steps.specs.train import ImportEncoder
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.encoders import ENCODER
 from pipeline_steps.store.split import Split

@@ -1,6 +1,6 @@
 """Take a whole model from one of the authors' checkpoints, in place of training it."""
 
-from pipeline_steps.specs import ImportModel
+from pipeline_steps.specs.train import ImportModel
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from protocat.author_checkpoints import Checkpoint

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from pipeline_steps.specs import Metatrain
+from pipeline_steps.specs.train import Metatrain
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from pipeline_steps.train.fitting import fit, ranks

@@ -2,7 +2,7 @@
 
 import torch
 
-from pipeline_steps.specs import Pretrain
+from pipeline_steps.specs.train import Pretrain
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.clips import clips_of
 from pipeline_steps.store.encoders import ENCODER

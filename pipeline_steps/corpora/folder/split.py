@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 
 from pipeline_steps.corpora.tables import ClassSplit
-from pipeline_steps.specs import SplitClasses
+from pipeline_steps.specs.prepare import SplitClasses
 from pipeline_steps.store.places import RAW
 from pipeline_steps.store.shards import Catalogue
 from pipeline_steps.store.starting_model import Seen

@@ -4,7 +4,7 @@ import random
 
 from pipeline_steps.corpora.grid.words import LETTERS, WORDS
 from pipeline_steps.corpora.tables import ClassSplit, Row
-from pipeline_steps.specs import SplitClasses
+from pipeline_steps.specs.prepare import SplitClasses
 from pipeline_steps.store.shards import Catalogue
 from pipeline_steps.store.starting_model import Seen
 

@@ -1,6 +1,6 @@
 """What Zhang et al. (2022) report on LRW, in their Tables 1 and 2."""
 
-from pipeline_steps.specs import Figures
+from pipeline_steps.specs.publish import Figures
 
 # Base, novel and H-mean accuracy in percent, at 5 ways and 1 shot.
 REPORTED: dict[str, Figures] = {

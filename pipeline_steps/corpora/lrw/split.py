@@ -16,7 +16,7 @@ from pipeline_steps.corpora.lists import (
 )
 from pipeline_steps.corpora.lrw.listing import FOLDERS, Listing, listing_of, published_listing
 from pipeline_steps.corpora.tables import ClassSplit
-from pipeline_steps.specs import SplitClasses
+from pipeline_steps.specs.prepare import SplitClasses
 from pipeline_steps.store.shards import Catalogue
 from pipeline_steps.store.starting_model import Seen
 from protocat.errors import InputError

@@ -18,7 +18,7 @@ from pipeline_steps.corpora.lists import (
 )
 from pipeline_steps.corpora.lrw1000.annotations import authors_words, commonest_words, lines
 from pipeline_steps.corpora.tables import ClassSplit, Row
-from pipeline_steps.specs import SplitClasses
+from pipeline_steps.specs.prepare import SplitClasses
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.shards import Catalogue
 from pipeline_steps.store.starting_model import Seen
