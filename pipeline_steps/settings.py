@@ -19,6 +19,7 @@ from protocat.config import (
     EncoderConfig,
     MetaRecipe,
     Modality,
+    Pairing,
     PretrainingRecipe,
 )
 from protocat.methods import METHODS
@@ -63,6 +64,7 @@ class Settings(Section):
     ways: PositiveInt = 5
     shots: PositiveInt = 1
     queries: Annotated[int, Field(ge=1, le=1000)] = 15
+    speakers: Pairing | None = None  # by default different, wherever there are enough
     fewest_queries: PositiveInt | None = None  # that a word must supply; by default all
     episodes: EpisodeCount = 10_000
     calibration_episodes: Annotated[int, Field(ge=1, le=100_000)] = 500

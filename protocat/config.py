@@ -13,6 +13,7 @@ Backend = Literal["lstm", "gru", "mstcn"]
 # The head's weight decay: as the encoders', that without its linear layers, or that with the
 # release's second optimiser.
 HeadDecay = Literal["plain", "spare-attention", "second-optimiser"]
+Pairing = Literal["different", "same", "any"]  # the speakers of an episode's supports and queries
 Modality = Literal["audio", "video", "audio-visual"]
 STREAMS: dict[str, tuple[str, ...]] = {
     "audio": ("audio",),
@@ -44,6 +45,7 @@ class EpisodeShape:
     ways: int = bounded(5, ge=1)
     shots: int = bounded(1, ge=1)
     queries: int = bounded(15, ge=1)  # of each novel word, or all that it has to spare
+    speakers: Pairing | None = None  # by default different, wherever there are enough
 
 
 @dataclass(frozen=True)
@@ -81,10 +83,11 @@ class MetaRecipe(Recipe):
     ways: int = bounded(5, ge=2)
     shots: int = bounded(1, ge=1)
     queries: int = bounded(8, ge=1)
+    speakers: Pairing | None = None
 
     @property
     def shape(self) -> EpisodeShape:
-        return EpisodeShape(self.ways, self.shots, self.queries)
+        return EpisodeShape(self.ways, self.shots, self.queries, self.speakers)
 
 
 class Condition(NamedTuple):

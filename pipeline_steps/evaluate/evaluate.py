@@ -14,14 +14,14 @@ from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from protocat.config import CONDITIONS, STREAMS, EpisodeShape
 from protocat.data.embedding import Rows
-from protocat.data.episodes import Draw, Sampler
+from protocat.data.episodes import Draw
 from protocat.evaluation.metrics import confusions, fit_bias, per_episode
 from protocat.evaluation.scoring import Outcome, logits_of, outcome_of
 from protocat.training.metatraining import embedded
 
 
 def draw_episodes(features: Features, part: str, shape: EpisodeShape, count: int) -> Draw:
-    sampler = Sampler(features.split.labels(part), features.split.base, shape, "test")
+    sampler = features.split.sampler(part, shape)
     return sampler.draw(count, np.random.default_rng([features.spec.seed, part == "test", 5]))
 
 

@@ -76,7 +76,8 @@ class Training:
         return self.graph.add(spec, f"{self.corpus}/{label}", data | inputs)
 
     def case(self, ways: int, shots: int, episodes: int, condition: str = "clean") -> Case:
-        return Case(EpisodeShape(ways, shots, self.settings.queries), episodes, condition)
+        shape = EpisodeShape(ways, shots, self.settings.queries, self.settings.speakers)
+        return Case(shape, episodes, condition)
 
     def check(self, cases: list[Case]) -> Job:
         settings = self.settings

@@ -34,6 +34,10 @@ def shortfall(
                 f"episode needs {shape.shots + queries} ({shape.shots} support + {queries} "
                 f"query). Add clips, or lower `{section}shots` or `{section}queries`."
             )
+    try:
+        split.sampler(part, shape, "generalised" if part == "train" else "test")
+    except InputError as error:
+        return f"in the {part} part, {error}. Set `{section}speakers` to `any`."
     return None
 
 

@@ -40,7 +40,7 @@ class Features:
             stream: self.table(part, stream, condition if stream == corrupted else "clean")
             for stream in STREAMS[modality]
         }
-        return Part(self.split.labels(part), tables)
+        return Part(self.split.labels(part), tables, self.split.speakers(part))
 
     def encoder_config(self, stream: str) -> EncoderConfig:
         if self.spec.encoders:

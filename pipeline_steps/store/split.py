@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 
 from pipeline_steps.store.manifest import Result
 from pipeline_steps.store.shards import ShardSet
+from protocat.config import EpisodeShape
+from protocat.data.episodes import Role, Sampler
 
 
 class Split:
@@ -30,6 +32,13 @@ class Split:
 
     def labels(self, part: str) -> np.ndarray:
         return self.table["label"][self.table["part"] == part]
+
+    def speakers(self, part: str) -> np.ndarray:
+        """Numbered from 0. Clips whose speaker is not known count as one person's."""
+        return np.unique(self.column(part, "speaker").astype(str), return_inverse=True)[1]
+
+    def sampler(self, part: str, shape: EpisodeShape, role: Role = "test") -> Sampler:
+        return Sampler(self.labels(part), self.base, shape, role, self.speakers(part))
 
     def column(self, part: str, name: str) -> np.ndarray:
         return self.shards.column(name)[self.rows(part)]

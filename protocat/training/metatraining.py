@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protocat.config import MetaRecipe
+from protocat.config import EpisodeShape, MetaRecipe
 from protocat.data.embedding import Rows, encoded, encoded_in_training_mode, store
-from protocat.data.episodes import Draw, Sampler
+from protocat.data.episodes import Draw, Role, Sampler
 from protocat.data.inputs import scaled
 from protocat.devices import best_device, mixed_precision, pinned
 from protocat.evaluation.scoring import as_batch, logits_of, outcome_of
@@ -27,6 +27,10 @@ class Part:
 
     labels: np.ndarray
     streams: Mapping[str, Rows]
+    speakers: np.ndarray | None = None
+
+    def sampler(self, base: int, shape: EpisodeShape, role: Role) -> Sampler:
+        return Sampler(self.labels, base, shape, role, self.speakers)
 
 
 @contextmanager
@@ -65,8 +69,8 @@ class MetaTraining(Task):
         self.items, self.seed, self.scratch = recipe.episodes, seed, scratch
         self.base_start = recipe.base_start
         base = int(train.labels.max()) + 1
-        self.sampler = Sampler(train.labels, base, recipe.shape, method.role)
-        held_out = Sampler(validation.labels, base, recipe.shape, "test")
+        self.sampler = train.sampler(base, recipe.shape, method.role)
+        held_out = validation.sampler(base, recipe.shape, "test")
         self.validation_draw = held_out.draw(
             recipe.validation_episodes, np.random.default_rng([seed, 2])
         )

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from protocat.config import MetaRecipe
 from protocat.data.embedding import encoded
-from protocat.data.episodes import Draw, Sampler
+from protocat.data.episodes import Draw
 from protocat.methods.base import Method, TrainingSet
 from protocat.training.metatraining import MetaTraining, Part
 
@@ -37,7 +37,7 @@ class NoisyFitting(MetaTraining):
         labels, base = self.validation.labels, self.sampler.base
         fewest = np.unique(labels[labels >= base], return_counts=True)[1].min()
         self.samplers = [
-            Sampler(labels, base, replace(recipe.shape, shots=shots), "test")
+            self.validation.sampler(base, replace(recipe.shape, shots=shots), "test")
             for shots in SHOTS
             if shots < fewest
         ]
