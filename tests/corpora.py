@@ -3,12 +3,17 @@
 import hashlib
 import io
 import tarfile
+from importlib import import_module
 
 import cv2
 import numpy as np
 
+from pipeline_steps.corpora.cuts import Cropping
 from pipeline_steps.corpora.demo import synthetic
 from pipeline_steps.corpora.lrw.archive import PARTS
+from pipeline_steps.specs.prepare import SplitClasses, WriteShards
+from pipeline_steps.store.shards import Catalogue
+from pipeline_steps.store.starting_model import Seen
 from protocat.media.clip import to_wav
 
 LRW = {"words": [2, 2, 2], "clips": [1, 1, 1], "held_out": 1}
@@ -71,3 +76,32 @@ def lrw1000_folder(root, layout="makers", tracks=6):
             lines.append(f"{track.name},{sound},你好,{word},{start},{round(start + 0.28, 2)}\n")
     (info / "all_audio_video.txt").write_text("".join(lines), encoding="utf-8")
     return frames, audio, info
+
+
+def drawn_split(adapter, split=0):
+    """The rows and the draw of a corpus, as if all its clips had been cropped."""
+    table = adapter.clip_table()
+    spec = SplitClasses(
+        corpus=adapter.name,
+        selection=adapter.split_options(split),
+        options=adapter.options.model_dump(mode="json"),
+        split=split,
+        stored=False,
+    )
+    catalogue = Catalogue(table.rows, {}, table.facts)
+    drawn = import_module(adapter.splitter).draw(catalogue, spec, Seen())
+    rows = {row.id: row for row in table.rows}
+    return [(rows[clip], part) for clip, part in drawn.clips], drawn
+
+
+def cropping(adapter, frames, samples, landmarks=None):
+    spec = WriteShards(
+        corpus=adapter.name,
+        selection=adapter.shard_options(),
+        version=1,
+        data_version=1,
+        crop=1,
+        landmarks=landmarks,
+        recordings=None,
+    )
+    return Cropping(spec, frames, samples)

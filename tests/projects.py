@@ -3,16 +3,29 @@
 import contextlib
 import csv
 import json
+import os
 import re
+import shutil
 import subprocess
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
+
+import pyarrow.parquet as pq
+from ruamel.yaml import YAML
 
 from pipeline_steps.cli.project import init
 from pipeline_steps.graph.plan import Plan
+from pipeline_steps.graph.schedule import Schedule
+from pipeline_steps.graph.startup import start
 from pipeline_steps.params import load, merged
+from pipeline_steps.step import Step
+from tests import commands
 
 ROOT = Path(__file__).parents[1]
 TABLE = "results/table1.csv"
+CROPPING = {"acquire", "clip_table", "write_shards"}
+TRAINING = {"pretrain", "metatrain", "fit_to_noise"}
 TINY = {
     "preset": "demo",
     "demo": {"words": [5, 3, 3], "clips": [3, 1, 1], "held_out": 1},
@@ -40,17 +53,28 @@ class Project:
     def create(cls, root, settings=TINY):
         init(root)
         project = cls(root)
-        (root / "params.yaml").write_text(json.dumps(settings))
+        project.write_params(settings)
         return project
 
     def __truediv__(self, name):
         return self.root / name
 
     def set(self, **changes):
-        from ruamel.yaml import YAML
+        self.write_params(merged(YAML(typ="safe").load(self / "params.yaml"), changes))
 
-        path = self / "params.yaml"
-        path.write_text(json.dumps(merged(YAML(typ="safe").load(path), changes)))
+    def write_params(self, settings):
+        lines = [f"{name}: {json.dumps(value)}\n" for name, value in settings.items()]
+        (self / "params.yaml").write_text("".join(lines))
+
+    def copied(self, root):
+        subprocess.run(["cp", "-a", self.root, root], check=True)
+        return Project(root)
+
+    def with_own_code(self):
+        """As in a checkout, so that a test can edit the code."""
+        for name in ("protocat", "pipeline_steps", "workflow"):
+            shutil.copytree(ROOT / name, self / name, dirs_exist_ok=True)
+        return self
 
     def run(self, *command, fails=False, **options):
         done = subprocess.run(
@@ -67,18 +91,58 @@ class Project:
     def snakemake(self, *arguments, cores=2, **options):
         return self.run("snakemake", "--cores", cores, *(arguments or [TABLE]), **options)
 
+    def due(self, *arguments, **options):
+        """The rules that Snakemake would run."""
+        return rules_run(self.snakemake(*(arguments or [TABLE]), "--dry-run", **options))
+
+    def make(self, *targets, **config):
+        """The same steps in this process, which spares each the import of torch. Gives their rules.
+
+        A target is a rule's name, or "split".
+        """
+        with contextlib.chdir(self.root), patch.dict(os.environ):
+            plan, jobs = start(config, record=True), []
+            for name in targets or ["table1"]:
+                splits = [e.split for e in plan.experiments if name == "split"]
+                jobs += splits or plan.target(name) or [plan.output(name)]
+            due = Schedule(plan, jobs).due
+            for job in due:
+                job.write(plan.experiment)
+                step = Step(json.loads(job.file.read_text()), 1)
+                step.begin()
+                getattr(import_module(f"pipeline_steps.{job.spec.step}"), job.rule)(step)
+                step.finish()
+        return {job.rule for job in due}
+
+    def protocat(self, *arguments, fails=False):
+        with contextlib.chdir(self.root):
+            return commands.protocat(*arguments, fails=fails)
+
+    def split(self, **config):
+        """The rows of the first repeat's split, and its split.json."""
+        folder = self / self.plan(**config).experiments[0].split.folder
+        rows = pq.read_table(folder / "split.parquet").to_pylist()
+        return rows, json.loads((folder / "split.json").read_text())
+
+    def scores(self, name=TABLE):
+        """The rows of a table, less the names of their runs."""
+        return [row | {"run": None} for row in self.rows(name)]
+
+    def runs(self):
+        return {path.parent.name for path in self.root.glob("results/runs/*/*/manifest.json")}
+
+    def snapshot(self):
+        """Every file with its time of change, but for Snakemake's and Python's own notes."""
+        paths = (path for path in self.root.rglob("*") if "__pycache__" not in path.parts)
+        return {
+            path: path.lstat().st_ctime_ns
+            for path in paths
+            if ".snakemake" not in path.parts or "jobs" in path.parts
+        }
+
     def commit(self):
         self.run("git", "add", "--all")
-        self.run(
-            "git",
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.org",
-            "commit",
-            "-qm",
-            "Results",
-        )
+        self.run("git", "commit", "--quiet", "--allow-empty", "--message", "Results")
 
     def plan(self, **overrides):
         with contextlib.chdir(self.root):

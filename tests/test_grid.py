@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import zipfile
+from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,37 +10,36 @@ import pytest
 from pipeline_steps.corpora import grid
 from protocat.errors import InputError
 from protocat.media.clip import first_frame
-from tests.corpora import md5s
+from tests.corpora import drawn_split, md5s
 from tests.servers import serving
 
-SETTINGS = {"speakers": [1], "held_out": "sentences", "split": 0}
+
+def adapter(raw, **options):
+    return grid.Grid(grid.GridOptions(**options), raw)
 
 
-@pytest.mark.parametrize("split", [0, 1, 2])
-def test_no_frame_of_a_held_out_clip_is_in_a_training_clip(shared, split):
-    rows = grid.clip_table(shared / "grid", SETTINGS | {"split": split}).rows
+@pytest.mark.parametrize("split", range(4))
+def test_the_parts_share_no_frame_and_each_new_word_can_fill_five_shots(shared, split):
+    clips, drawn = drawn_split(adapter(shared / "grid"), split)
     frames = {"train": set(), "val": set(), "test": set()}
-    for row in rows:
+    for row, part in clips:
         first = first_frame((row.start + row.end) / 2, grid.FRAMES, 75)
-        frames[row.split] |= {(row.source, frame) for frame in range(first, first + grid.FRAMES)}
+        frames[part] |= {(row.source, frame) for frame in range(first, first + grid.FRAMES)}
     assert all(len(part) > 5000 for part in frames.values())
-    assert not frames["train"] & (frames["val"] | frames["test"])
-    assert len({row.source for row in rows if row.split == "train"}) in range(590, 601)
-    groups = [
-        {r.word for r in rows if (r.split, r.novel) == group}
-        for group in [("train", False), ("val", True), ("test", True)]
-    ]
-    assert (list(map(len, groups)), len(set.union(*groups))) == ([33, 8, 10], 51)
-    assert (groups[2] == set("a b e j l set soon v x z".split())) == (split == 0)
+    assert len(set.union(*frames.values())) == sum(map(len, frames.values()))
+    assert len({row.source for row, part in clips if part == "train"}) in range(590, 601)
+    counts = Counter(row.word for row, _ in clips)
+    assert (len(counts), Counter(drawn.novel.values())) == (51, {"val": 8, "test": 10})
+    assert min(counts[word] for word in drawn.novel) > 5
+    tested = {word for word, part in drawn.novel.items() if part == "test"}
+    assert (tested == set("a b e j l set soon v x z".split())) == (split == 0)
 
 
 def test_whole_speakers_can_be_held_out(shared):
-    rows = grid.clip_table(
-        shared / "grid-originals", SETTINGS | {"speakers": [1, 2, 3, 26], "held_out": "speakers"}
-    ).rows
-    assert not {r.speaker for r in rows if r.split == "train"} & {
-        r.speaker for r in rows if r.split != "train"
-    }
+    options = {"speakers": [1, 2, 3, 26], "held_out": "speakers"}
+    clips, _ = drawn_split(adapter(shared / "grid-originals", **options))
+    pairs = {(row.speaker, part) for row, part in clips}
+    assert (len(pairs), len(dict(pairs)), len({part for _, part in pairs})) == (4, 4, 3)
 
 
 def zipped(files):
@@ -68,17 +68,17 @@ def test_it_is_downloaded_paired_with_its_misnumbered_alignments_and_cropped(sha
         project.set(corpora="grid", grid={"speakers": ["s1", 26], "url": server.url})
         project.snakemake("shards")
         with pytest.raises(InputError, match="no video of s21"):
-            grid.acquire(project / "data/raw/grid", {"speakers": [21], "url": server.url}, 1)
+            adapter(project / "data/raw/grid", speakers=[21], url=server.url).acquire(1)
     index = pq.read_table(project.one("data/shards/grid/*/index.parquet")).to_pylist()
     assert len({clip["source"] for clip in index}) == 15
     about = json.loads(project.one("data/shards/grid/*/corpus.json").read_text())
-    assert (about["skipped"], about["overlap"]) == ([], 0)
+    assert about["skipped"] == []
 
 
 def test_a_users_folder_is_never_written_into(shared, tmp_path):
     shutil.copytree(shared / "grid-originals/alignments", tmp_path / "alignments")
     with pytest.raises(InputError, match=r"need the raw data.*Expected sN/\*.mpg"):
-        grid.acquire(tmp_path, SETTINGS, 1)
+        adapter(tmp_path).acquire(1)
     assert [path.name for path in tmp_path.iterdir()] == ["alignments"]
 
 

@@ -7,20 +7,24 @@ import av
 import numpy as np
 import pytest
 
-from pipeline_steps import readers
-from pipeline_steps.corpora import lrw, lrw_archive
 from pipeline_steps.corpora.lists import hashes
+from pipeline_steps.corpora.lrw import ADDRESSES, Lrw, LrwOptions, archive, reader
+from pipeline_steps.corpora.lrw.listing import published_listing
+from pipeline_steps.corpora.lrw.split import PAPER, draw_lists
 from protocat.errors import InputError
-from tests.corpora import LRW, lrw_folder, lrw_parts, lrw_tar, md5s
+from tests.corpora import LRW, cropping, drawn_split, lrw_folder, lrw_parts, lrw_tar, md5s
 from tests.servers import serving
 
-SETTINGS = LRW | {"split": 0, "parts": None}
 PASSWORD = "c0rrect horse $taple"
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return lrw_folder(tmp_path_factory.mktemp("lrw"))
+
+
+def adapter(raw, **options):
+    return Lrw(LrwOptions(**LRW | options), raw)
 
 
 def written(root, files):
@@ -30,20 +34,41 @@ def written(root, files):
     return root
 
 
+@pytest.fixture(scope="module")
+def real_names(tmp_path_factory):
+    """An archive that starts as the real one does. Its other ids then follow from the counts."""
+    raw = tmp_path_factory.mktemp("real")
+    (raw / "lipread_mp4/ABOUT/test").mkdir(parents=True)
+    (raw / "lipread_mp4/ABOUT/test/ABOUT_00001.mp4").touch()
+    return written(raw / "raw", {"lrw-v1.tar": lrw_tar(raw)})
+
+
 def test_all_five_lists_are_the_published_ones(shared):
-    published = json.loads((shared / "splits/lrw.json").read_text())["lists"]
-    lists = lrw.draw_lists(lrw.published_listing(), lrw.PAPER | {"split": 0}, Path())
-    assert hashes(lists) == {name: facts["sha256"] for name, facts in published.items()}
+    facts = json.loads((shared / "splits/lrw.json").read_text())
+    lists = draw_lists(facts["words"], published_listing(), PAPER, 0)
+    assert hashes(lists) == {name: some["sha256"] for name, some in facts["lists"].items()}
 
 
-def test_another_split_divides_the_same_words_and_repeats_no_clip():
-    first, other = (lrw.clip_table(Path(), lrw.PAPER | {"split": split}) for split in (0, 1))
-    assert (first.published, other.published) == (True, False)
-    assert {row.word for row in first.rows} == {row.word for row in other.rows}
-    assert {row.word for row in first.rows if row.novel} != {
-        row.word for row in other.rows if row.novel
-    }
-    assert len({row.id for row in other.rows}) == 79_200
+def test_one_set_of_crops_serves_the_published_split_and_any_other(real_names):
+    (first, theirs), (other, ours) = (drawn_split(adapter(real_names, **PAPER), n) for n in (0, 1))
+    assert (theirs.published, ours.published) == (True, False)
+    assert {row.word for row, _ in first} == {row.word for row, _ in other}
+    assert theirs.novel != ours.novel
+    assert len({row.id for row, _ in first}) == len({row.id for row, _ in other}) == 79_200
+    fewer = adapter(real_names, words=[60, 20, 20], clips=[10, 2, 2])
+    assert fewer.shard_options() == adapter(real_names, **PAPER).shard_options()
+    assert {row.word for row, _ in drawn_split(fewer)[0]} == {row.word for row, _ in first}
+
+
+def test_the_newer_address_is_tried_first(tmp_path, monkeypatch):
+    assert "~vgg" not in ADDRESSES[0]
+    monkeypatch.setenv("LRW_USERNAME", "me")
+    monkeypatch.setenv("LRW_PASSWORD", "secret")
+    with serving({}) as newer, serving({"lrw-v1-partaa": b"data"}, "me:secret") as older:
+        monkeypatch.setattr("pipeline_steps.corpora.lrw.ADDRESSES", (newer.url, older.url))
+        adapter(tmp_path / "raw", parts=md5s(older.files)).acquire(1)
+    assert len(newer.requests) == len(older.requests) == 1
+    assert (tmp_path / "raw/lrw-v1-partaa").read_bytes() == b"data"
 
 
 @pytest.mark.parametrize("form", ["parts", "tar", "bz2", "escaping"])
@@ -54,9 +79,9 @@ def test_every_archive_gives_the_folders_clips_and_no_other_file(folder, tmp_pat
         "bz2": lambda: {"lrw-v1.tar.bz2": lrw_tar(folder, "w:bz2", "./lrw-v1/lipread_mp4")},
         "escaping": lambda: {"lrw-v1.tar": lrw_tar(folder, prefix="../outside")},
     }[form]()
-    raw, rows = written(tmp_path / "raw", files), lrw.clip_table(folder, SETTINGS).rows
-    assert lrw.clip_table(raw, SETTINGS).rows == rows
-    root = lrw.sources(raw, SETTINGS, rows, tmp_path / "scratch")
+    raw, rows = written(tmp_path / "raw", files), adapter(folder).clip_table().rows
+    assert adapter(raw).clip_table().rows == rows
+    root = adapter(raw).sources(rows, tmp_path / "scratch")
     made = {path for path in tmp_path.rglob("*") if path.is_file()} - {raw / name for name in files}
     assert made == {root / row.source for row in rows}
     assert all(
@@ -75,14 +100,12 @@ def test_a_missing_or_corrupt_part_is_named(folder, tmp_path, fault, message):
     if not parts.pop(f"lrw-v1-part{fault}", None):
         parts["lrw-v1-partad"] = parts["lrw-v1-partad"][:-1] + b"?"
     with pytest.raises(InputError, match=message):
-        lrw_archive.unpack(
-            lrw_archive.find(written(tmp_path / "raw", parts)), set(), tmp_path, sums
-        )
+        archive.unpack(archive.find(written(tmp_path / "raw", parts)), set(), tmp_path, sums)
 
 
 def test_a_clip_is_the_authors_box_and_the_last_samples(folder):
     path = next(folder.rglob("*.mp4"))
-    clip = readers.box(path.parent, path.name, {"crop": 1, "frames": 29, "samples": 19_456})(
+    clip = reader.open_source(path.parent, path.name, cropping(adapter(folder), 29, 19_456))(
         None
     ).clip
     with av.open(path) as container:
@@ -127,7 +150,7 @@ def test_the_download_needs_the_password_and_leaves_it_nowhere(project, folder):
     assert "refused the user name or password" in refused
     assert ("lrw-v1-partab", 65_536) in server.requests
     assert project.one("data/shards/lrw/*/manifest.json")
-    assert any(b"pipeline_steps.acquire" in command for command in commands)
+    assert any(b"pipeline_steps.prepare.acquire" in command for command in commands)
     files = [path.read_bytes() for path in project.root.rglob("*") if path.is_file()]
     assert not any(
         b"c0rrect" in text for text in [*files, *commands, (refused + accepted).encode()]
@@ -138,7 +161,5 @@ def test_the_password_may_come_from_netrc(tmp_path, monkeypatch):
     (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password secret\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     with serving({"lrw-v1-partaa": b"data"}, "me:secret") as server:
-        lrw.acquire(
-            tmp_path / "raw", SETTINGS | {"url": server.url, "parts": md5s(server.files)}, 1
-        )
+        adapter(tmp_path / "raw", url=server.url, parts=md5s(server.files)).acquire(1)
     assert (tmp_path / "raw/lrw-v1-partaa").read_bytes() == b"data"

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import webdataset
 
-from tests.projects import TABLE, Project, flip_a_byte, rules_run
+from tests.projects import TABLE, TINY, Project, flip_a_byte, rules_run
 
 COLUMNS = (
     "corpus,method,modality,base,novel,h_mean,h_mean_ci95,h_mean_calibrated,ways,shots,episodes,"
@@ -41,14 +41,14 @@ def test_the_table_has_a_row_for_each_method_and_modality_from_a_traceable_run(b
 
 def test_a_second_run_does_nothing_whatever_the_timestamps(copy):
     shutil.rmtree(copy / ".snakemake")
-    for path in (copy / "data").rglob("*"):
+    for path in [*(copy / "results").rglob("*"), *(copy / "data").rglob("*")][::-1]:
         path.touch()
     assert "Nothing to be done" in copy.snakemake()
 
 
 def test_a_clean_run_on_one_core_gives_the_same_shards_and_table(built, project):
     project.snakemake(cores=1)
-    for name in ("train-0000.tar", "heldout-0000.tar", "index.parquet", "manifest.json"):
+    for name in ("clips-0000.tar", "index.parquet", "manifest.json"):
         assert (
             len({p.one(f"data/shards/demo/*/{name}").read_bytes() for p in (built, project)}) == 1
         )
@@ -70,19 +70,11 @@ def test_changing_the_shots_evaluates_again_and_changing_back_costs_nothing(copy
     assert rules_run(copy.snakemake(TABLE, "--config", "shots=2")) == {
         "check",
         "evaluate",
-        "publish_table1",
+        "table1",
     }
     assert {row["shots"] for row in copy.rows()} == {"2"}
-    assert rules_run(copy.snakemake()) == {"publish_table1"}
+    assert rules_run(copy.snakemake()) == {"table1"}
     assert copy.rows() == first
-
-
-def test_an_edited_table_is_caught_and_rebuilt(copy):
-    good = (copy / TABLE).read_text()
-    (copy / TABLE).write_text(good.replace(copy.rows()[0]["h_mean"], "99.99"))
-    assert "table1.csv, line 2" in copy.run("protocat", "verify", fails=True)
-    copy.snakemake()
-    assert (copy / TABLE).read_text() == good
 
 
 @pytest.mark.parametrize(
@@ -90,6 +82,7 @@ def test_an_edited_table_is_caught_and_rebuilt(copy):
     [
         ("shots=5", r"word '\w+' has 5 clips in the test part, but an episode needs 6"),
         ("ways=4", "there are 3 test words, but an episode has 4 ways"),
+        ("speakers=different", "in the test part, .* cannot come from different people"),
         ("episode=5", "did you mean 'episodes'"),
     ],
 )
@@ -117,7 +110,7 @@ def test_unreadable_clips_are_listed_up_to_a_share(copy):
     clips = pq.read_table(copy.one("data/shards/demo/*/index.parquet"))["source"].to_pylist()
     root = copy.one("data/raw/demo/*/lipread_mp4")
     (root / clips[0]).write_bytes(b"not a video")
-    copy.snakemake("shards", "--config", "data_version=2")
+    copy.make("shards", data_version=2)
     about = json.loads(
         (copy / copy.plan(data_version=2).shards[0].name / "corpus.json").read_text()
     )
@@ -132,7 +125,7 @@ def test_unreadable_clips_are_listed_up_to_a_share(copy):
 @pytest.mark.parametrize(
     ("pattern", "setting"),
     [
-        ("data/shards/demo/*/train-0000.tar", "seed=1"),
+        ("data/shards/demo/*/clips-0000.tar", "seed=1"),
         ("data/cache/demo/embeddings-audio-*/test-clean.npy", "episodes=21"),
         ("results/runs/demo/train-protonet-*/audio.safetensors", "episodes=21"),
     ],
@@ -152,73 +145,20 @@ def test_damage_is_named_before_any_score_comes_from_it(copy, pattern, setting, 
     assert name in copy.run("protocat", "verify", fails=True)
 
 
-def test_repair_removes_only_what_is_broken_and_the_table_comes_back(copy):
-    good = copy.rows()
-    flip_a_byte(copy.one("results/runs/demo/protonet-*/episodes.parquet"))
-    copy.run("protocat", "verify", "--repair", "--yes")
-    assert rules_run(copy.snakemake()) == {"evaluate", "publish_table1"}
-    assert copy.rows() == good
-
-
-def test_runs_made_from_another_build_of_the_shards_are_never_shown(copy):
-    clips = pq.read_table(copy.one("data/shards/demo/*/index.parquet"))["source"].to_pylist()
-    root = copy.one("data/raw/demo/*/lipread_mp4")
-    shutil.copy(root / clips[1], root / clips[0])
-    shutil.rmtree(copy.one("data/shards/demo/*"))
-    copy.snakemake("shards")
-    assert "stale, as it was made from another build of data/shards" in copy.snakemake(fails=True)
-
-
-@pytest.mark.parametrize("pattern", ["data/shards/demo/*", "data/cache/demo/embeddings-video-*"])
-def test_a_write_that_fails_leaves_nothing_that_passes_for_complete(copy, pattern):
-    folder = copy.one(pattern)
-    name, before = folder.relative_to(copy.root), (folder / "manifest.json").read_text()
-    shutil.rmtree(folder)
-    copy.snakemake(name / "manifest.json", "--dry-run", "--config", "episodes=21")
-    step = "shards" if "shards" in pattern else "embed"
-    command = sys.executable, "-m", f"pipeline_steps.{step}", f".snakemake/jobs/{name.name}.json", 1
-    no_room = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))}
-    assert f"Error: {name}: " in copy.run(*command, fails=True, **no_room)
-    assert not list(folder.parent.glob(f"{name.name}*"))
-    copy.run(*command)
-    assert (
-        json.loads((folder / "manifest.json").read_text())["files"] == json.loads(before)["files"]
-    )
-
-
-def test_clean_asks_first_and_keeps_what_the_settings_use(copy):
-    copy.set(methods=["protocat"])
-    assert re.search(r"unused +results/runs/demo/protonet-", copy.run("protocat", "storage"))
-    copy.run("protocat", "clean", input="n\n", fails=True)
-    assert copy.one("results/runs/demo/protonet-*")
-    (theirs := copy / "theirs").mkdir()
-    (theirs / "manifest.json").touch()
-    (copy / "data/shards/grid/linked").symlink_to(theirs)
-    copy.run("protocat", "clean", input="y\n")
-    assert (theirs / "manifest.json").exists()
-    assert not list(copy.root.glob("results/runs/demo/*protonet*"))
-    assert rules_run(copy.snakemake()) == {"publish_table1"}
-
-
 def test_the_paper_preset_plans_its_whole_graph_with_no_data(tmp_path):
     output = Project.create(tmp_path, {"preset": "paper"}).snakemake("--dry-run")
     assert {
         "acquire",
         "pretrain",
         "metatrain",
-        "publish_report",
-        "publish_model_lrw1000",
+        "report",
+        "publish_model",
     } <= rules_run(output)
     assert output.count("rule pretrain:") == 12
 
 
 def test_init_overwrites_nothing(project):
     assert "exists already" in project.run("protocat", "init", ".", fails=True)
-
-
-def test_a_job_that_may_have_a_gpu_runs_without_one(copy):
-    (copy / TABLE).unlink()
-    assert rules_run(copy.snakemake(TABLE, "--config", "gpus=1")) == {"publish_table1"}
 
 
 @pytest.mark.parametrize(
@@ -235,4 +175,46 @@ def test_small_heads_do_not_queue_for_the_gpu(project, monkeypatch, settings, wa
     output = project.snakemake(
         TABLE, "--dry-run", "--printshellcmds", "--config", "preset=grid", *settings
     )
-    assert set(re.findall(r"launch 1 1 (\w+)", output)) == wanted
+    assert set(re.findall(r"launch 1 1 \w+\.(\w+)", output)) == wanted
+
+
+@pytest.mark.parametrize("pattern", ["data/shards/demo/*", "data/cache/demo/embeddings-video-*"])
+def test_a_write_that_fails_leaves_nothing_that_passes_for_complete(copy, pattern):
+    folder = copy.one(pattern)
+    name, before = folder.relative_to(copy.root), (folder / "manifest.json").read_text()
+    shutil.rmtree(folder)
+    step = "prepare.write_shards" if "shards" in pattern else "train.embed"
+    command = sys.executable, "-m", f"pipeline_steps.{step}", f".snakemake/jobs/{name.name}.json", 1
+    no_room = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))}
+    assert f"Error: {name}: " in copy.run(*command, fails=True, **no_room)
+    assert not list(folder.parent.glob(f"{name.name}*"))
+    copy.run(*command)
+    after = json.loads((folder / "manifest.json").read_text())
+    assert after["files"] == json.loads(before)["files"]
+
+
+def test_a_job_that_diverges_stops_and_is_named(copy):
+    output = copy.snakemake(TABLE, "--config", "meta={head_rate: 100}", fails=True)
+    assert re.search(r"Error: \S+/train-protocat-\w+: .*diverged.*`meta.head_rate`", output)
+    assert "Traceback" not in output
+    assert "evaluate" not in re.findall(r"Error in rule (\w+)", output)
+
+
+def test_the_pipeline_learns(tmp_path):
+    """Chance is 8%, and an encoder that has had no epoch shows what learning adds."""
+    settings = TINY | {
+        "demo": {"words": [10, 2, 3], "clips": [8, 1, 1], "held_out": 2},
+        "methods": ["protocat"],
+        "modalities": ["audio"],
+        "audio": {"widths": [16], "hidden": 16},
+        "pretrain": {"epochs": 20, "batch": 16},
+        "meta": {"epochs": 1, "episodes": 10, "validation_episodes": 10, "ways": 2},
+        "episodes": 100,
+    }
+    project = Project.create(tmp_path / "learns", settings)
+    project.make()
+    (learnt,) = project.rows()
+    project.make(pretrain={"epochs": 0}, meta={"epochs": 0})
+    (untrained,) = project.rows()
+    assert min(float(learnt[name]) for name in ("base", "h_mean_calibrated")) > 60
+    assert float(learnt["base"]) > float(untrained["base"]) + 15

@@ -1,13 +1,15 @@
-"""Golden tests. If one fails, the same settings now give other shards: raise SHARD_FORMAT."""
+"""Golden tests. If one fails, the same settings now give other shards: raise SHARD_VERSION."""
 
 import hashlib
 
 import numpy as np
 
-from pipeline_steps.corpora import Row, grid
-from pipeline_steps.shard_set import SHARD_FORMAT
-from pipeline_steps.shards import prepare, write_shard
+from pipeline_steps.corpora.grid import Grid, GridOptions
+from pipeline_steps.corpora.tables import Row
+from pipeline_steps.graph.shard_sets import SHARD_VERSION
+from pipeline_steps.prepare.write_shards import prepare, write_shard
 from protocat.media.clip import from_jpeg, from_wav, to_jpeg, to_wav
+from tests.corpora import cropping
 
 
 def test_the_bytes_of_a_shard(tmp_path):
@@ -21,21 +23,13 @@ def test_the_bytes_of_a_shard(tmp_path):
     (row,) = write_shard(tmp_path / "0.tar", [sample])
     data = (tmp_path / "0.tar").read_bytes()
     assert data[row["wav_offset"] :][: row["wav_size"]] == to_wav(np.arange(1280))
-    assert (SHARD_FORMAT, hashlib.sha256(data).hexdigest()[:16]) == (1, "6e38f6765d358825")
+    assert (SHARD_VERSION, hashlib.sha256(data).hexdigest()[:16]) == (2, "6e38f6765d358825")
 
 
-def test_the_split_and_the_crop_of_grid(shared):
-    rows = grid.clip_table(
-        shared / "grid", {"speakers": [1], "held_out": "sentences", "split": 0}
-    ).rows
-    listing = "".join(f"{row.id} {row.split}" for row in rows)
-    assert (SHARD_FORMAT, hashlib.sha256(listing.encode()).hexdigest()[:16]) == (
-        1,
-        "373b9ef9c24e7e19",
-    )
-    blue = Row("blue", "blue", "s1/bbaf2n.mpg", "train", False, "s1", 1.18, 1.36)
-    settings = {"crop": 1, "landmarks": "opencv", "frames": 13}
-    (sample,) = prepare("faces", shared / "grid-originals", settings, [blue])
+def test_the_crop_of_grid(shared):
+    blue = Row("blue", "blue", "s1/bbaf2n.mpg", "s1", 1.18, 1.36)
+    settings = cropping(Grid(GridOptions()), 13, 8320, "opencv")
+    (sample,) = prepare(shared / "grid-originals", settings, [blue])
     # Decoders round differently from one processor to another, so compare coarsely.
     blocks = from_jpeg(sample["jpg"])[6].reshape(3, 32, 3, 32).mean(axis=(1, 3))
     np.testing.assert_allclose(

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pipeline_steps.corpora import CORPORA
 from pipeline_steps.store.manifest import NAME, BrokenError, Manifest
 from pipeline_steps.store.places import CACHE, DVC_OUTPUTS, RUNS, SHARDS, keyed_folders
+from pipeline_steps.store.sharing import linked_path
 from protocat.errors import InputError
 
 RUNNING = Path(".snakemake/running")
@@ -60,15 +62,20 @@ def size(folder: Path) -> int:
 
 
 def why_untouchable(folder: Path) -> str | None:
+    """None for a folder that the pipeline made just here."""
     if folder.resolve() != Path.cwd().resolve() / folder:
         return "elsewhere"
     try:
         name = Manifest.read(folder).name
-    except BrokenError:  # unfinished or damaged, under a name that the pipeline gives
-        return None
+    except BrokenError:  # unfinished or damaged, so its place has to tell
+        is_ours = folder.is_relative_to(CACHE) or folder.parent.name in CORPORA
+        return None if is_ours else "not ours"
     except InputError:
         return "unreadable"
-    return None if Path(name).name == folder.name.removesuffix(".partial") else "a copy"
+    places = [Path(name)]
+    if places[0].parents[1] in DVC_OUTPUTS:
+        places.append(linked_path(name))
+    return None if folder.with_name(folder.name.removesuffix(".partial")) in places else "a copy"
 
 
 def delete(folder: Path) -> None:
