@@ -7,24 +7,33 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks import plain
 from benchmarks.measure import Row, Size, cpu_clock, pinned, seconds, timed
-from pipeline_steps import corpora
-from pipeline_steps.corpora import grid, synthetic
-from pipeline_steps.shard_reader import ShardClips
-from pipeline_steps.shards import prepare, prepared, write_shard
+from pipeline_steps.corpora.cuts import Cropping
+from pipeline_steps.corpora.demo import synthetic
+from pipeline_steps.corpora.grid import Grid, GridOptions
+from pipeline_steps.corpora.tables import Row as ClipRow
+from pipeline_steps.prepare.write_shards import prepare, prepared, write_shard
+from pipeline_steps.specs.prepare import WriteShards
+from pipeline_steps.store.clips import ShardClips
+from pipeline_steps.store.shards import ShardSet
 from protocat.data.inputs import scaled
 from protocat.media import decode
 
 CLIPS = 64
-SETTINGS = {"crop": 1, "frames": 29, "samples": 19_456}
+SPEC = WriteShards(
+    corpus="lrw", selection={}, version=1, data_version=1, crop=1, landmarks=None, recordings=None
+)
+CROPPING = Cropping(SPEC, frames=29, samples=19_456)
 
 
 def write_clips(folder: Path) -> list[Path]:
     """Real faces cost more to code than cartoons, so cut them from GRID where it is present."""
     paths = [folder / "BAMUS/train" / f"BAMUS_{number:05}.mp4" for number in range(CLIPS)]
-    real = list(grid.videos(corpora.RAW / "grid", 1).values())
+    real = list(Grid(GridOptions()).videos(1).values())
     for number, path in enumerate(paths):
         if len(real) < CLIPS:
             synthetic.write_clip(path)
@@ -42,11 +51,11 @@ def data(size: Size) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         paths, shard = write_clips(folder), folder / "shard.tar"
-        rows = [corpora.Row(p.stem, "word", str(p), "train", False) for p in paths]
+        rows = [ClipRow(path.stem, "word", str(path)) for path in paths]
         pickles = [path.with_suffix(".pkl") for path in paths]
 
         def ours() -> list[dict]:
-            return write_shard(shard, (prepare("box", folder, SETTINGS, [row])[0] for row in rows))
+            return write_shard(shard, (prepare(folder, CROPPING, [row])[0] for row in rows))
 
         index = ours()
         ours_seconds, peak = timed(ours, cpu_clock)
@@ -61,12 +70,10 @@ def data(size: Size) -> Iterator[Row]:
         )
 
         many = [
-            corpora.Row(
+            ClipRow(
                 f"{n}",
                 "word",
                 f"{'./' * (n // CLIPS)}{paths[n % CLIPS].relative_to(folder)}",
-                "train",
-                False,
             )
             for n in range(12 * CLIPS)
         ]
@@ -75,7 +82,7 @@ def data(size: Size) -> Iterator[Row]:
             with pinned(count):  # or the process that writes would borrow the second core
                 return seconds(
                     lambda: write_shard(
-                        folder / "many.tar", prepared("box", folder, SETTINGS, many, count)
+                        folder / "many.tar", prepared(folder, CROPPING, many, count)
                     )
                 )
 
@@ -88,11 +95,13 @@ def data(size: Size) -> Iterator[Row]:
             "ms",
         )
 
-        corpus = SimpleNamespace(
-            column=lambda part, name: np.array([clip[name] for clip in index]),
-            shards=SimpleNamespace(file=folder.joinpath),
+        pq.write_table(pa.Table.from_pylist(index), folder / "index.parquet")
+        unchecked = SimpleNamespace(
+            file=folder.joinpath,
+            json=lambda name: {},
+            manifest=SimpleNamespace(content={"format": 2}),
         )
-        tables = [ShardClips(corpus, "train", stream) for stream in ("video", "audio")]
+        tables = [ShardClips(ShardSet(unchecked), np.arange(CLIPS), s) for s in ("video", "audio")]
         batch, augment = np.arange(CLIPS), np.random.default_rng(0).random((CLIPS, 3))
         ours_seconds, peak = timed(lambda: [scaled(table.read(batch, augment)) for table in tables])
         yield Row(

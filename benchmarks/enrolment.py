@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import cpu_clock, seconds
-from pipeline_steps.corpora import RAW, grid
-from pipeline_steps.features import Features
-from pipeline_steps.plan import Plan
-from pipeline_steps.settings import load
-from pipeline_steps.step import Result
+from pipeline_steps.corpora import grid
+from pipeline_steps.graph.plan import Plan
+from pipeline_steps.params import load
+from pipeline_steps.store.features import Features
+from pipeline_steps.store.manifest import Result
+from pipeline_steps.store.places import RAW
 from protocat.data.episodes import Draw
 from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.media import decode
@@ -49,7 +50,7 @@ def predicted(model: Path, clips: list[Said]) -> tuple[np.ndarray, np.ndarray]:
 
 def recognition(model: Path, features: Features, part: str) -> list[Path]:
     """Enrols five words, and returns held-out sentences that were not used for that."""
-    corpus, labels, rng = features.corpus, features.corpus.labels(part), np.random.default_rng(0)
+    corpus, labels, rng = features.split, features.split.labels(part), np.random.default_rng(0)
     columns = (corpus.column(part, name) for name in ("source", "start", "end", "word"))
     clips = [
         (RAW / "grid" / source, (start + end) / 2, str(word))
@@ -81,7 +82,7 @@ def recognition(model: Path, features: Features, part: str) -> list[Path]:
     targets = [corpus.base + list(words).index(labels[row]) for row in novel] + list(labels[base])
     draw = Draw(*(np.array([values]) for values in (words, support, novel + base, targets)))
     logits = logits_of(
-        features.trained("audio-visual")[0], draw, features.part(part, "audio-visual").streams
+        features.trained("audio-visual").head, draw, features.part(part, "audio-visual").streams
     )
     print(
         "evaluator:",
@@ -182,10 +183,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         model = shutil.copytree("results/models/grid", Path(name, "model"))
         method = Recogniser(model).bundle.card["method"]
-        job = Plan(load({"preset": "grid"})).experiments[0].scored(method)
+        job = Plan(load({"preset": "grid"})).experiments[0].scores(method)
         inputs = {role: Result(source.folder) for role, source in job.inputs.items()}
         print(f"model: {method}")
-        sentences = recognition(model, Features(inputs, inputs["trained"].settings), arguments.part)
+        sentences = recognition(model, Features(inputs), arguments.part)
         spotting(model, sentences[:SPOTTED_SENTENCES], Path(name))
         if arguments.others:
             other_speakers(model, arguments.others)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import torch
 
-from pipeline_steps.settings import Settings, load
+from pipeline_steps.params import load
+from pipeline_steps.settings import Settings
 from protocat.methods.base import Sizes
 
 # Presets by size, with their base words, frames, samples, and clips in the test part.

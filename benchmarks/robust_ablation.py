@@ -1,6 +1,6 @@
-"""`protocat-robust` without each of its parts, on validation words of three splits of GRID.
+"""`protocat-robust` without each of its parts, on GRID's validation words.
 
-Run it after `preset=grid repeats=3`: python -m benchmarks.robust_ablation
+Run it after `preset=grid`: python -m benchmarks.robust_ablation
 """
 
 from collections.abc import Iterator
@@ -10,16 +10,15 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from pipeline_steps.evaluate import draw_episodes
-from pipeline_steps.experiment import FITTING_CONDITIONS, Experiment
-from pipeline_steps.features import Features
-from pipeline_steps.plan import Plan
-from pipeline_steps.settings import load
-from pipeline_steps.shard_reader import clips_under
-from pipeline_steps.step import Result
-from protocat.config import EpisodeShape, MetaRecipe
+from pipeline_steps.evaluate.evaluate import draw_episodes
+from pipeline_steps.graph.experiment import Experiment
+from pipeline_steps.graph.plan import Plan
+from pipeline_steps.params import load
+from pipeline_steps.store.clips import clips_of
+from pipeline_steps.store.features import Features
+from pipeline_steps.store.manifest import Result
+from protocat.config import EpisodeShape
 from protocat.data.embedding import Embeddings, encoded
-from protocat.encoders.depths import BothDepths
 from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.methods import protocat_robust
 from protocat.methods.base import Sizes
@@ -65,23 +64,24 @@ def scores(experiment: Experiment) -> list[list[float]]:
     """H-means [variants, conditions]."""
     job = experiment.trained("protocat-robust")
     features = Features(
-        {role: Result(source.folder) for role, source in job.inputs.items()}, job.settings
+        {role: Result(source.folder) for role, source in job.inputs.items()}, job.spec
     )
     train, validation = (
-        [features.part(part, BOTH, name) for name in ("clean", *FITTING_CONDITIONS)]
+        [features.part(part, BOTH, name) for name in ("clean", *job.spec.conditions)]
         for part in ("train", "val")
     )
-    clean, recipe = validation[0].streams, MetaRecipe(**job.settings["recipe"])
+    clean, recipe = validation[0].streams, job.spec.recipe
+    model = features.untrained(BOTH, holds="all")
     white_noise = encoded(
-        BothDepths(features.encoder("audio")),
-        clips_under(features.corpus, "val", "audio", "white0"),
+        model.embedder("audio"),
+        clips_of(features.split, "val", "audio", "white0"),
     )
     queries = [features.part("val", BOTH, name).streams for name in SHOWN]
     queries.append({**clean, "audio": Embeddings(torch.cat(list(white_noise)))})
     draw, rows = draw_episodes(features, "val", EpisodeShape(5, 1, 8), 200), []
     for part in ["nothing", *PARTS]:
         torch.manual_seed(experiment.seed)
-        with without(part, tuple(clean), features.sizes(BOTH)) as method:
+        with without(part, tuple(clean), model.architecture.sizes) as method:
             task = NoisyFitting(method, train, validation, recipe, experiment.seed)
             method.start(task.training_sets({}))
             Trainer(task, recipe, experiment.seed).fit()
@@ -92,9 +92,7 @@ def scores(experiment: Experiment) -> list[list[float]]:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    means = np.mean(
-        list(map(scores, Plan(load({"preset": "grid", "repeats": 3})).experiments)), axis=0
-    )
+    means = np.mean(list(map(scores, Plan(load({"preset": "grid"})).experiments)), axis=0)
     print("without", *SHOWN, "white0", sep=" | ")
     for part, row in zip(["nothing", *PARTS], means, strict=True):
         print(part, *(f"{value:.1f}" for value in row), sep=" | ")

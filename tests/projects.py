@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 from importlib import import_module
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from unittest.mock import patch
 
@@ -100,7 +101,13 @@ class Project:
 
         A target is a rule's name, or "split".
         """
-        with contextlib.chdir(self.root), patch.dict(os.environ):
+        with (
+            contextlib.chdir(self.root),
+            patch.dict(os.environ),
+            # A fork of this process, whose libraries have started threads, can hang.
+            patch("pipeline_steps.prepare.write_shards.Pool", ThreadPool),
+            patch("pipeline_steps.corpora.demo.Pool", ThreadPool),
+        ):
             plan, jobs = start(config, record=True), []
             for name in targets or ["table1"]:
                 splits = [e.split for e in plan.experiments if name == "split"]

@@ -47,8 +47,11 @@ def gestures(word, rng):
 
 
 def voice(track, rng):
-    """Always one speaker's, which a tiny model can learn, with noise that is this take's own."""
+    """Always one speaker's, which a tiny model can learn, with this take's own waver and noise."""
     sound = synthetic.voice(track, np.random.default_rng(2))
+    samples = np.arange(len(sound))
+    waver = np.interp(samples, samples[::1000], rng.normal(0, 15, len(samples[::1000])))
+    sound = np.interp(samples + waver, samples, sound).astype(np.float32)
     return sound + rng.normal(0, 0.005, len(sound)).astype(np.float32)
 
 

@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from benchmarks import plain
-from pipeline_steps import readers
+from benchmarks.data import CROPPING
 from pipeline_steps.corpora.demo import synthetic
+from pipeline_steps.corpora.lrw import reader
 from protocat.config import EncoderConfig
 from protocat.encoders import Encoder, for_inference
 from protocat.methods.base import Sizes
@@ -50,7 +51,7 @@ def test_preparation(tmp_path):
     synthetic.write_clip(path := tmp_path / "BAMUS/train/BAMUS_00001.mp4")
     plain.prepare(path, tmp_path / "clip.pkl")
     theirs = pickle.loads((tmp_path / "clip.pkl").read_bytes())
-    ours = readers.box(tmp_path, path, {"crop": 1, "frames": 29, "samples": 19_456})(None).clip
+    ours = reader.open_source(tmp_path, path, CROPPING)(None).clip
     video = np.stack([plain.cv2.imdecode(frame, 0) for frame in theirs["video"]])
     assert np.abs(video.astype(int) - ours.video).mean() < 2
     np.testing.assert_allclose(ours.audio[:18_560] / 32768, theirs["audio"][:18_560], atol=1e-3)

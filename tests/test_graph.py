@@ -1,6 +1,5 @@
 """The workflow as Snakemake's own tools show it, and which jobs each target takes."""
 
-import contextlib
 import re
 import shutil
 import zipfile
@@ -119,11 +118,10 @@ def test_snakemakes_report_holds_the_table_with_its_caption(copy):
     with zipfile.ZipFile(copy / "archive.zip") as archive:
         files = {name.rpartition("/")[2]: archive.read(name) for name in archive.namelist()}
     assert files["table1.csv"] == (copy / TABLE).read_bytes()
-    assert b"for every method and modality" in files["report.html"]
+    assert b"their harmonic mean on test episodes" in files["report.html"]
 
 
-def test_planning_and_help_load_no_torch(project):
-    with contextlib.suppress(FileExistsError):
-        (project / "torch").mkdir()
+def test_planning_loads_no_torch(project):
+    (project / "torch").mkdir()
     (project / "torch/__init__.py").write_text("raise SystemExit('torch was imported')")
     assert "pretrain" in project.due("all")

@@ -97,7 +97,7 @@ def test_no_dvc_command_deletes_a_run(origin, tmp_path):
 
 def test_an_experiment_in_a_temporary_copy_is_refused_at_once(origin, tmp_path):
     project = origin.copied(tmp_path / "mine")
-    output = project.run("dvc", "exp", "run", "--temp", "-S", "seed=1", fails=True)
+    output = project.run("dvc", "exp", "run", "--temp", "-S", "shots=2", fails=True)
     assert "Use plain `dvc exp run`" in output
     assert rules_run(output) == set()
 

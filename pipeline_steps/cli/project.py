@@ -44,12 +44,13 @@ def init(folder: Path) -> None:
         raise InputError(f"{folder / taken[0]}: exists already; choose another folder")
     if not shutil.which("git"):
         raise InputError("git is not installed, and DVC needs it")
-    for name in RELEASE_FILES + USERS_FILES:
-        lay_out(name, folder)
+    folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     if not (folder / ".dvc").exists():
         subprocess.run([sys.executable, "-m", "dvc", "init", "--quiet"], cwd=folder, check=True)
         lay_out(".dvc/config", folder)
+    for name in RELEASE_FILES + USERS_FILES:
+        lay_out(name, folder)
     print(f"Ready. In {folder}, run: snakemake --cores 8 results/table1.csv")
 
 

@@ -17,14 +17,15 @@ from protocat.media.clip import from_wav
 
 BAND_HZ = (100, 2000)  # which every codec keeps
 RIPPLE_HZ = 16  # anything broader is the voice and the word, which two takes do share
-WORTH_COMPARING, SAME_WAVEFORM = 0.3, 0.9  # correlations
+WORTH_COMPARING, SAME_WAVEFORM = 0.4, 0.85  # correlations, between those of takes and copies
 BLOCK = 1024  # clips whose ripples are compared with all others at once
 
 
 def spectrum(sound: np.ndarray, length: int) -> np.ndarray:
-    """Of the sound padded to `length`, and zero outside the band."""
-    hertz = np.fft.rfftfreq(length, 1 / SAMPLE_RATE)
-    return np.fft.rfft(sound, length) * ((BAND_HZ[0] <= hertz) & (hertz < BAND_HZ[1]))
+    """Of the padded sound, in the band. It is flattened, so that no one harmonic decides."""
+    hertz, values = np.fft.rfftfreq(length, 1 / SAMPLE_RATE), np.fft.rfft(sound, length)
+    in_band = (BAND_HZ[0] <= hertz) & (hertz < BAND_HZ[1])
+    return np.where(in_band, values / np.sqrt(np.abs(values) + 1e-6), 0)
 
 
 def ripple(sound: np.ndarray) -> np.ndarray:
