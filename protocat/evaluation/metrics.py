@@ -23,11 +23,8 @@ def confusions(
     outcome: Outcome, labels: np.ndarray, most: int = 10
 ) -> list[tuple[int, int, float]]:
     """The commonest mistakes: the word said, the word heard, and the percent of its queries."""
-    draw = outcome.draw
-    base_columns = np.broadcast_to(np.arange(outcome.base), (len(draw), outcome.base))
-    heard = np.take_along_axis(np.hstack([base_columns, draw.words]), outcome.predictions(), 1)
-    real = draw.targets != PADDING
-    said, heard = labels[draw.query][real], heard[real]
+    real = outcome.draw.targets != PADDING
+    said, heard = labels[outcome.draw.query][real], outcome.predicted_words()[real]
     totals, wrong = np.bincount(said), said != heard
     pairs = Counter(zip(said[wrong].tolist(), heard[wrong].tolist(), strict=True))
     shares = [(a, b, float(100 * count / totals[a])) for (a, b), count in pairs.items()]

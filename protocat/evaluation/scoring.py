@@ -54,8 +54,18 @@ class Outcome:
         """Columns, after `bias` is taken from the base logits."""
         return np.where(self.margin >= bias, self.best_base, self.best_novel)
 
+    def predicted_words(self, bias: float = 0.0) -> np.ndarray:
+        """The same as labels, which mean one word in every episode."""
+        columns = self.predictions(bias)
+        novel = np.take_along_axis(self.draw.words, self.best_novel - self.base, axis=1)
+        return np.where(columns < self.base, columns, novel)
+
+    @np.errstate(invalid="ignore")
     def accuracies(self, bias: float = 0.0) -> dict[str, np.ndarray]:
-        """Base and novel accuracy and their harmonic mean, in percent, for each episode [E]."""
+        """Base and novel accuracy and their harmonic mean, in percent, for each episode [E].
+
+        With no base queries, base accuracy and the mean are NaN.
+        """
         targets = self.draw.targets
         right = self.predictions(bias) == targets
         is_novel = targets >= self.base
