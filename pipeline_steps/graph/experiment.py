@@ -1,9 +1,15 @@
 """The jobs that score and export what is trained, for one corpus, seed and class split."""
 
+from pathlib import Path
+
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.graph.training import Training
-from pipeline_steps.specs.evaluate import Attention, Case, Evaluate, Export
+from pipeline_steps.specs.evaluate import Attention, Case, Evaluate, Export, ScoreModel
 from pipeline_steps.specs.train import MethodSpec
+from pipeline_steps.store.hashing import digest
+from pipeline_steps.store.places import MODELS
+from pipeline_steps.store.scored_model import read_scored
+from protocat.errors import InputError
 from protocat.methods import ABLATIONS, METHODS
 
 
@@ -43,6 +49,33 @@ class Experiment(Training):
             for name in robustness.conditions
         ]
         return self.evaluation("robustness", self.trained(method), cases, **self.checked)
+
+    def transfer(self, bundle: Path) -> Job:
+        """A finished model on this split's test episodes. Nothing is trained for it."""
+        if bundle.resolve().is_relative_to(MODELS.resolve()):
+            raise InputError(
+                f"score_model: {bundle} is withdrawn when another experiment is published. "
+                f"Name a copy of it: cp -r {bundle} my-model"
+            )
+        settings, (card, seen) = self.settings, read_scored(bundle, self.corpus)
+        if not (modalities := [name for name in settings.modalities if name in card["heads"]]):
+            raise InputError(
+                f"score_model: {bundle} takes {', '.join(card['heads'])}, but the corpus and "
+                f"`modalities` give {', '.join(settings.modalities)}"
+            )
+        spec = ScoreModel(
+            paths=[METHODS[card["method"]].path] if card["method"] in METHODS else [],
+            cases=[self.main_case],
+            calibration_episodes=settings.calibration_episodes,
+            model=digest(card),
+            seen=digest(seen.as_json()),
+            modalities=modalities,
+            fewest_queries=settings.fewest_queries,
+            seed=self.seed,
+            has_copies=settings.adapter(self.corpus).is_collection,
+            bundle=bundle,
+        )
+        return self.add(spec, "transfer", {})
 
     def attention(self) -> Job:
         paths, modality = [METHODS["protocat"].path], self.settings.main_modality

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pipeline_steps.corpora import CORPORA
 from pipeline_steps.graph.experiment import Experiment
 from pipeline_steps.graph.jobs import Graph, Job
 from pipeline_steps.graph.shard_sets import ShardSets
 from pipeline_steps.settings import Settings
 from pipeline_steps.specs.publish import (
+    Breakdown,
     Publish,
     PublishModel,
     Report,
@@ -16,6 +16,7 @@ from pipeline_steps.specs.publish import (
     SweepTable,
     Table1,
     Table2,
+    TransferTable,
 )
 from pipeline_steps.specs.train import Pretrain
 from pipeline_steps.store.published import FILES
@@ -77,18 +78,23 @@ class Plan:
 
         common: dict[str, Any] = {
             "main_modality": settings.main_modality,
-            "reported": {corpus: CORPORA[corpus].reported for corpus in settings.corpora},
+            "reported": {name: settings.adapter(name).reported for name in settings.corpora},
         }
+        crops = settings.show_licensed_crops
+        breakdown = Breakdown(main_modality=settings.main_modality, show_licensed_crops=crops)
         jobs = [
             self.publishing(Table1(**common), table1),
             self.publishing(SweepTable(), sweep),
             self.publishing(RobustnessTable(), robustness),
+            self.publishing(breakdown, {"scores": self.runs}),
         ]
+        if bundle := settings.score_model:
+            report["transfer"] = self.each(lambda e: [e.transfer(bundle)])
+            jobs.append(self.publishing(TransferTable(), {"transfer": report["transfer"]}))
         if table2 := self.plan_ablations():
             jobs.append(self.publishing(Table2(**common, ablations=ABLATIONS), table2))
         if self.has_ablations:
             report |= table2
-        crops = settings.show_licensed_crops
         spec = Report(**common, ablations=ABLATIONS, show_licensed_crops=crops)
         return {job.rule: job for job in [*jobs, self.publishing(spec, report)]}
 
@@ -111,6 +117,8 @@ class Plan:
         return models
 
     def output(self, name: str) -> Job:
+        if name == "transfer" and not self.settings.score_model:
+            raise InputError("results/transfer.csv needs `score_model`, the folder of a model")
         if name not in self.outputs:
             made = ", ".join(job.outputs[0] for job in self.outputs.values())
             raise InputError(f"these settings make no {name}. They make: {made}")

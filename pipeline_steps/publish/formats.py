@@ -1,6 +1,8 @@
 """CSV, Markdown and LaTeX. Text stays text in each."""
 
 import csv
+import io
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +16,14 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "[": "{[}",
+    "*": "{*}",  # like a bracket, it would join the line break before it
     "±": r"$\pm$",
 }
+FORMULA = re.compile(r"\s*[=+\-@]")  # what a spreadsheet would work out
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines())
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Table:
 
     def markdown(self) -> str:
         def plain(text: str) -> str:
-            return re.sub(r"([\\`*_<>&|\[\]])", r"\\\1", text)
+            return re.sub(r"([\\`*_<>&|\[\]$~])", r"\\\1", one_line(text))
 
         rule = ["---"] + ["---:"] * (len(self.header) - 1)
         lines = [f"| {' | '.join(map(plain, row))} |" for row in [self.header, rule, *self.rows]]
@@ -39,7 +47,7 @@ class Table:
 
     def latex(self) -> str:
         def plain(text: str) -> str:
-            return text.translate(str.maketrans(LATEX))  # type: ignore[arg-type]
+            return one_line(text).translate(str.maketrans(LATEX))  # type: ignore[arg-type]
 
         header, *body = (" & ".join(map(plain, row)) + r" \\" for row in [self.header, *self.rows])
         lines = [
@@ -53,14 +61,22 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
+def cell_text(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.2f}"
+    return "" if value is None else str(value)
+
+
 def csv_text(value: Any) -> str:
-    return f"{value:.2f}" if isinstance(value, float) else "" if value is None else str(value)
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else cell_text(value)
 
 
 def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerows([*map(list, rows[:1]), *(map(csv_text, row.values()) for row in rows)])
+    writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
+    writer.writerows([*map(list, rows[:1]), *(map(csv_text, row.values()) for row in rows)])
+    text = buffer.getvalue()
+    # Excel takes a file for UTF-8 only if it starts with the mark.
+    path.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
 def write_layouts(stem: Path, tables: list[Table]) -> None:

@@ -8,14 +8,16 @@ from typing import Any
 import cv2
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.figure import Figure
 
-from pipeline_steps.publish import figures, tables
-from pipeline_steps.publish.scores import Score, gather, interval
+from pipeline_steps.publish import breakdown, figures, tables, transfer
+from pipeline_steps.publish.scores import Score, gather, interval, leading, ranked
 from pipeline_steps.publish.table2 import figure3
 from pipeline_steps.specs.publish import Report
-from pipeline_steps.specs.train import EncoderSpec, MethodSpec
+from pipeline_steps.specs.train import MethodSpec
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.manifest import Result
+from pipeline_steps.store.places import label_of
 from pipeline_steps.store.split import Split
 from protocat.media.clip import from_jpeg
 
@@ -47,26 +49,28 @@ def gaps_to_best(scores: list[Score]) -> dict[str, Any]:
     return {"best": best, "gaps": {name: (gap.mean(), interval(gap)) for name, gap in gaps.items()}}
 
 
-def score_plots(scores: list[Score], runs: Runs) -> dict[str, bytes]:
-    plots = {"Base against novel accuracy": figures.base_against_novel(scores)}
-    sweep, measure = gather(runs["sweep"]), "h_mean_calibrated"
+def score_plots(scores: list[Score], runs: Runs, ranking: list[str]) -> dict[str, Figure]:
+    plots = {"Base against novel accuracy": figures.base_against_novel(scores, ranking)}
+    sweep = gather(runs["sweep"])
     for axis, other in (("shots", "ways"), ("ways", "shots")):
         if some := [score for score in sweep if score[other] == scores[0][other]]:
-            plots[f"Accuracy by {axis}"] = figures.across(
-                some, axis, measure, "calibrated H-mean, %"
-            )
-    robustness, label = gather(runs["robustness"]), "H-mean with the clean bias, %"
-    return plots | {"Robustness": figures.across(robustness, "condition", measure, label)}
+            plots[f"Accuracy by {axis}"] = figures.across(some, axis, ranking)
+    return plots | {"Robustness": figures.conditions(gather(runs["robustness"]), ranking)}
 
 
-def training_plots(title: str, runs: Runs) -> dict[str, bytes]:
+def curves_of(run: Result) -> dict[str, figures.Curves]:
+    """By stream or modality. What was not trained here, such as a hub's encoder, has none."""
+    curves = run.json("curves.json") if "curves.json" in run.manifest.content["files"] else {}
+    return {name: epochs for name, epochs in curves.items() if epochs}
+
+
+def training_plots(about: dict[str, Any], runs: Runs, ranking: list[str]) -> dict[str, Figure]:
     """Of the first repeat."""
-    plots = {}
+    plots, title = {}, about["title"]
     encoders: dict[str, figures.Curves] = {}
     for encoder in runs["encoder"]:
-        spec = encoder.spec(EncoderSpec)
-        epochs = encoder.json("curves.json")[spec.stream]
-        encoders.setdefault(f"{spec.stream}, {spec.encoder.backend}", epochs)
+        for epochs in curves_of(encoder).values():
+            encoders.setdefault(Path(label_of(encoder.name)).name.removeprefix("encoder-"), epochs)
     if encoders:
         columns = min(len(encoders), 3)
         plots["Pre-training"] = figures.accuracy_curves(
@@ -74,11 +78,12 @@ def training_plots(title: str, runs: Runs) -> dict[str, bytes]:
         )
     methods: dict[str, Any] = {}
     for trained in runs["trained"]:
-        methods.setdefault(trained.spec(MethodSpec).method, trained.json("curves.json"))
+        methods.setdefault(trained.spec(MethodSpec).method, curves_of(trained))
     if any(methods.values()):
-        plots["Meta-training"] = figures.method_curves(title, methods)
+        plots["Meta-training"] = figures.method_curves(title, methods, ranking)
     if runs["variants"]:
-        plots["Figure 3: transforming one kind of prototype"] = figure3(runs["variants"])
+        heading = "Figure 3: transforming one kind of prototype"
+        plots[heading] = figure3(runs["variants"], {about["corpus"]: title})
     if runs["attention"]:
         heading = "Attention between classes in protocat (rows attend to columns; new words last)"
         plots[heading] = figures.attention(title, **runs["attention"][0].json("attention.json"))
@@ -93,16 +98,25 @@ def section(runs: Runs, spec: Report) -> dict[str, Any]:
     layouts = [tables.table1(scores, spec)]
     if runs["ablations"]:
         layouts.append(tables.table2(gather(runs["ablations"]), spec.ablations, spec))
+    if runs["transfer"]:
+        layouts.append(transfer.layout(gather(runs["transfer"])))
+    units = ["word", "speaker"] if any(split.column("test", "speaker")) else ["word"]
+    ranking = ranked(scores, spec.main_modality)
+    plots = score_plots(scores, runs, ranking) | training_plots(about, runs, ranking)
+    has_video = "video" in about.get("streams", ["audio", "video"])
     may_show = spec.show_licensed_crops or not about["licensed"]
     problems = split.about["skipped"] + split.about["left_out"] + about["flawed"]
     return gaps_to_best(main) | {
         "about": about,
         "split": split.about,
         "tables": layouts,
-        "plots": score_plots(scores, runs) | training_plots(about["title"], runs),
-        "crops": sample_crops(split) if may_show else {},
+        "leading": leading(ranking),
+        "breakdowns": {unit: breakdown.layout(scores, unit, spec) for unit in units},
+        "plots": {title: figures.svg(figure) for title, figure in plots.items()},
+        "has_video": has_video,
+        "crops": sample_crops(split) if has_video and may_show else {},
         "confused": main,
-        "problems": problems[:MOST_LISTED],
+        "problems": problems[:MOST_LISTED] if may_show else [],
         "runs": list({r.name: r.manifest.content for some in runs.values() for r in some}.values()),
     }
 

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import stdtrit
 
@@ -13,6 +14,7 @@ from pipeline_steps.store.manifest import Result
 
 MEASURES = ("base", "novel", "h_mean", "h_mean_calibrated")
 IDENTITY = ("corpus", "method", "modality", "condition", "ways", "shots")
+MOST_LEADING = 4
 
 
 def interval(values: np.ndarray) -> float:
@@ -27,6 +29,7 @@ class Score:
 
     repeats: list[dict[str, Any]]
     episodes: list[dict[str, np.ndarray]]
+    runs: list[Result] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> Any:
         if name in MEASURES:
@@ -44,6 +47,19 @@ class Score:
         if len(self.repeats) > 1:
             return np.array([repeat[measure] for repeat in self.repeats])
         return self.episodes[0][measure]
+
+    def validation_samples(self, measure: str) -> np.ndarray:
+        if len(self.repeats) > 1:
+            return np.array([repeat["validation"][measure] for repeat in self.repeats])
+        return self.table("validation.parquet")[measure].to_numpy()
+
+    def table(self, name: str) -> pa.Table:
+        """This cell's rows of a file in its runs, one repeat after another."""
+        tables = []
+        for run, repeat in zip(self.runs, self.repeats, strict=True):
+            table = pq.ParquetFile(run.file(name)).read()
+            tables.append(table.filter(table["case"].to_numpy() == repeat["case"]))
+        return pa.concat_tables(tables)
 
     def validation(self, measure: str) -> float:
         return float(np.mean([repeat["validation"][measure] for repeat in self.repeats]))
@@ -63,10 +79,20 @@ def gather(runs: Iterable[Result]) -> list[Score]:
             repeat = summary | case | {"run": run.name.removeprefix("results/runs/")}
             score = scores[(*(repeat[name] for name in IDENTITY), str(repeat["options"]))]
             score.repeats.append(repeat)
-            score.episodes.append(
-                {name: columns[name][columns["case"] == number] for name in MEASURES}
-            )
+            score.runs.append(run)
+            score.episodes.append({n: v[columns["case"] == number] for n, v in columns.items()})
     return list(scores.values())
+
+
+def ranked(scores: list[Score], modality: str) -> list[str]:
+    """The methods, best first on validation, so that test scores choose nothing."""
+    some = [score for score in scores if score["modality"] == modality]
+    return [s["method"] for s in sorted(some, key=lambda s: -s.validation("h_mean_calibrated"))]
+
+
+def leading(methods: list[str]) -> list[str]:
+    """Of ranked methods, those that figures bring out: the best few, and the paper's own."""
+    return [name for n, name in enumerate(methods) if n < MOST_LEADING or name == "protocat"]
 
 
 def spread(score: Score) -> dict[str, Any]:

@@ -10,6 +10,7 @@ SCORES = ("base", "novel", "h_mean", "h_mean_ci95", "h_mean_calibrated")
 SETTING = ("ways", "shots", "episodes", "trainable")
 PAPER = ("paper_base", "paper_novel", "paper_h_mean")
 NOT_REPORTED = (None, None, None)
+SYNTHETIC = "The data is synthetic: these figures say nothing about real speech."
 
 
 def row(score: Score, names: dict[str, Any], figures: Figures | None = None) -> dict[str, Any]:
@@ -90,7 +91,7 @@ def notes(score: Score, spec: TableSpec) -> list[str]:
         f"{overlap_note(score)} {skipped} clips were skipped.",
     ]
     if score["synthetic"]:
-        lines.append("The data is synthetic: these figures say nothing about real speech.")
+        lines.append(SYNTHETIC)
     if spec.reported[score["corpus"]]:
         split = "the authors'" if all(r["published"] for r in score.repeats) else "not the authors'"
         lines.append(f"The paper's figures are in brackets. The split is {split}.")

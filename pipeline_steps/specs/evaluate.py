@@ -1,8 +1,9 @@
 """The specs of evaluate.smk."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
-from pipeline_steps.specs.base import Spec
+from pipeline_steps.specs.base import Spec, unkeyed
 from pipeline_steps.specs.train import EMBED, method_module
 from pipeline_steps.store.places import RUNS
 from protocat.config import EpisodeShape, Modality
@@ -36,6 +37,19 @@ class Evaluate(TrainedSpec):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ScoreModel(Evaluate):
+    step = "evaluate.score_model"
+    user_names = Evaluate.user_names | {"model": "score_model", "seen": "score_model"}
+    model: str  # a hash of the bundle's card, which holds those of its weights
+    seen: str  # a hash of what it was trained on
+    modalities: list[Modality]
+    fewest_queries: int | None
+    seed: int
+    has_copies: bool  # whether some of the corpus's recordings may be copies of others
+    bundle: Path | None = unkeyed()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Attention(TrainedSpec):
     step = "evaluate.attention"
     modality: Modality
@@ -50,4 +64,4 @@ class Export(TrainedSpec):
     episodes: int
 
 
-STEPS = (Evaluate, Attention, Export)
+STEPS = (Evaluate, ScoreModel, Attention, Export)

@@ -52,8 +52,29 @@ class RobustnessTable(Publish):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Breakdown(Publish):
+    step = "publish.breakdown"
+    main_modality: Modality
+    show_licensed_crops: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferTable(Publish):
+    step = "publish.transfer"
+
+
+@dataclass(frozen=True, kw_only=True)
 class PublishModel(Publish):
     step = "publish.publish_model"
 
 
-STEPS = (Table1, Table2, SweepTable, RobustnessTable, Report, PublishModel)
+STEPS = (
+    Table1,
+    Table2,
+    SweepTable,
+    RobustnessTable,
+    Breakdown,
+    TransferTable,
+    Report,
+    PublishModel,
+)

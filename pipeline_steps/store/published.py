@@ -24,6 +24,8 @@ FILES = {
     "table2": ["table2.csv", "table2.md", "table2.tex", "figure3.png"],
     "sweep": ["sweep.csv"],
     "robustness": ["robustness.csv"],
+    "breakdown": [f"by_{n}.{kind}" for n in ("word", "speaker") for kind in ("csv", "md", "tex")],
+    "transfer": ["transfer.csv"],
     "report": ["report.html"],
 }
 

@@ -21,7 +21,7 @@ from pipeline_steps.store.raw import raw_change
 from pipeline_steps.store.sharing import pulled_folders
 from protocat.errors import InputError
 
-TABLES = ("table1.csv", "table2.csv", "sweep.csv", "robustness.csv")
+TABLES = ("table1.csv", "table2.csv", "sweep.csv", "robustness.csv", "transfer.csv")
 AGAIN = "run the pipeline again"
 
 
@@ -80,7 +80,8 @@ class Verification:
     def check_for_strays(self) -> None:
         known = {name for receipt in self.receipts for name in receipt.content["published"]}
         names = [RESULTS / name for files in published.FILES.values() for name in files]
-        names += [path for corpus in CORPORA for path in sorted((MODELS / corpus).glob("[!.]*"))]
+        corpora = dict.fromkeys([*CORPORA, *self.settings.corpora])
+        names += [path for corpus in corpora for path in sorted((MODELS / corpus).glob("[!.]*"))]
         for path in names:
             if path.exists() and path.as_posix() not in known:
                 self.problems.append(

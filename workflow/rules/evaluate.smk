@@ -23,6 +23,25 @@ rule evaluate:
         step_on_devices("evaluate")
 
 
+rule score_model:
+    """Score a finished model on this corpus, with no training."""
+    input:
+        shards=needs("shards"),
+        split=needs("split"),
+    output:
+        scores="results/runs/{corpus}/transfer-{key}/manifest.json",
+    log:
+        "logs/{corpus}/transfer-{key}.log",
+    threads: settings.threads
+    resources:
+        mem_mb=settings.memory_mb,
+        gpu=gpus,
+    params:
+        job=job_file,
+    shell:
+        step_on_devices("score_model")
+
+
 rule attention:
     """Record the attention between classes, for the report."""
     input:

@@ -81,6 +81,45 @@ rule robustness:
         step("robustness")
 
 
+rule breakdown:
+    """Accuracy by word and by speaker."""
+    input:
+        scores=needs("scores", "breakdown"),
+    output:
+        words=report("results/by_word.csv", caption="../report/by_word.rst", category="Tables"),
+        speakers=report("results/by_speaker.csv", caption="../report/by_speaker.rst", category="Tables"),
+        markdown=["results/by_word.md", "results/by_speaker.md"],
+        latex=["results/by_word.tex", "results/by_speaker.tex"],
+    log:
+        "logs/breakdown.log",
+    localrule: True
+    threads: 1
+    resources:
+        mem_mb=2000,
+    params:
+        job=lambda wildcards: job_file(wildcards, "breakdown"),
+    shell:
+        step("breakdown")
+
+
+rule transfer:
+    """The scores of the model that `score_model` names."""
+    input:
+        scores=needs("transfer", "transfer"),
+    output:
+        table=report("results/transfer.csv", caption="../report/transfer.rst", category="Tables"),
+    log:
+        "logs/transfer.log",
+    localrule: True
+    threads: 1
+    resources:
+        mem_mb=2000,
+    params:
+        job=lambda wildcards: job_file(wildcards, "transfer"),
+    shell:
+        step("transfer")
+
+
 rule report:
     """All of it on one page, with curves, mistakes and crops."""
     input:
@@ -91,6 +130,7 @@ rule report:
         scores=needs("scores", "report"),
         sweep=needs("sweep", "report"),
         robustness=needs("robustness", "report"),
+        transfer=needs("transfer", "report"),
         ablations=needs("ablations", "report"),
         variants=needs("variants", "report"),
         attention=needs("attention", "report"),
