@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pipeline_steps.reporting.scores import Score, differences, interval, spread
+from pipeline_steps.publish.scores import Score, differences, interval, spread
 from protocat.config import EpisodeShape
 from protocat.data.conditions import Corrupted, mixed
 from protocat.data.embedding import Embeddings
