@@ -1,3 +1,5 @@
+import html
+import io
 import json
 import shutil
 from contextlib import chdir
@@ -9,7 +11,8 @@ import pytest
 
 from pipeline_steps.evaluate.score_model import FittedClips
 from pipeline_steps.store.hashing import digest
-from pipeline_steps.store.starting_model import word_mark
+from pipeline_steps.store.shards import ShardSet
+from pipeline_steps.store.starting_model import speaker_mark, word_mark
 from protocat.errors import InputError
 from protocat.media.clip import from_jpeg, to_jpeg, to_wav
 from protocat.recognition.bundle import Bundle
@@ -97,6 +100,22 @@ def test_nothing_that_the_model_saw_is_held_out(scoring):
     assert "6 test clips were left out" in scoring.rows(TRANSFER)[0]["notes"]
     with pytest.raises(InputError, match="2 test words are new to my-model.*3 ways"):
         make(scoring, "transfer", ways=3)
+
+
+def test_a_speaker_whom_the_model_heard_is_not_held_out(scoring, monkeypatch):
+    index, file = pq.read_table(scoring.one("data/shards/demo/*/index.parquet")), io.BytesIO()
+    speakers = [f"<said {clip}>" for clip in index["id"].to_pylist()]
+    pq.write_table(index.drop_columns("speaker").append_column("speaker", [speakers]), file)
+    monkeypatch.setattr(ShardSet, "index", pq.ParquetFile(file))
+    scoring.set(methods=["protonet"], modalities="audio")
+    make(scoring, "transfer")
+    heard, *others = {query["speaker"]: None for query in queries(scoring)}
+    edit(scoring, [speaker_mark("demo", heard)])
+    make(scoring, "transfer", "report")
+    assert {query["speaker"] for query in queries(scoring)} == set(others)
+    page = (scoring / "results/report.html").read_text()
+    assert "1 test clips were left out" in page
+    assert f"<td>{html.escape(heard)}</td>" in page.partition("By speaker")[2]
 
 
 def test_a_model_that_cannot_be_scored_is_refused_before_any_work(scoring):
