@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from pipeline_steps.cli import project, results, stages
+from pipeline_steps.cli import compare, project, results, stages, version
 from protocat.errors import InputError
 from protocat.recognition import commands as words
 
@@ -18,7 +18,9 @@ app = typer.Typer(
 app.add_typer(words.app)
 app.add_typer(project.app)
 app.add_typer(results.app)
+app.add_typer(compare.app)
 app.add_typer(stages.app)
+app.callback()(version.option)
 
 
 def main() -> None:

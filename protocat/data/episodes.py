@@ -65,7 +65,7 @@ class Sampler:
         ways = np.arange(len(words))
         columns = {"test": self.base + ways, "generalised": words, "novel": ways}[self.role]
         targets = np.where(real, columns[:, None], PADDING).ravel()
-        if self.role == "novel":
+        if self.role == "novel" or not len(self.base_words):
             return words, support, query, targets
         # As many base queries, with the words drawn evenly whatever their numbers of clips.
         base_words = self.base_words[rng.integers(len(self.base_words), size=len(query))]
