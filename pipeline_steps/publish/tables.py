@@ -10,6 +10,12 @@ SCORES = ("base", "novel", "h_mean", "h_mean_ci95", "h_mean_calibrated")
 SETTING = ("ways", "shots", "episodes", "trainable")
 PAPER = ("paper_base", "paper_novel", "paper_h_mean")
 NOT_REPORTED = (None, None, None)
+PAIRINGS = {
+    "different": "An episode's supports and queries come from different people.",
+    "same": "An episode's supports and queries come from one person.",
+    "any": "An episode's supports and queries may come from the same people.",
+}
+SYNTHETIC = "The data is synthetic: these figures say nothing about real speech."
 
 
 def row(score: Score, names: dict[str, Any], figures: Figures | None = None) -> dict[str, Any]:
@@ -89,8 +95,9 @@ def notes(score: Score, spec: TableSpec) -> list[str]:
         "Calibrated: with a base/novel bias fitted on validation words.",
         f"{overlap_note(score)} {skipped} clips were skipped.",
     ]
+    lines += dict.fromkeys(PAIRINGS[r["speakers"]] for r in score.repeats if r["speakers"])
     if score["synthetic"]:
-        lines.append("The data is synthetic: these figures say nothing about real speech.")
+        lines.append(SYNTHETIC)
     if spec.reported[score["corpus"]]:
         split = "the authors'" if all(r["published"] for r in score.repeats) else "not the authors'"
         lines.append(f"The paper's figures are in brackets. The split is {split}.")

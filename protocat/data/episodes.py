@@ -101,7 +101,8 @@ class Sampler:
     def able_speakers(self) -> np.ndarray:
         """Those who can fill an episode alone."""
         words = (self.said[:, self.new_words] > self.shape.shots).sum(axis=1)
-        return np.flatnonzero((words >= self.ways) & self.said[:, : self.base].any(axis=1))
+        says_base = self.said[:, : self.base].any(axis=1)
+        return np.flatnonzero((words >= self.ways) & (says_base | ~says_base.any()))
 
     def from_anyone(self, rng: np.random.Generator) -> Chosen:
         words = rng.permutation(self.new_words)[: self.ways]
@@ -148,7 +149,7 @@ class Sampler:
         ways = np.arange(len(words))
         columns = {"test": self.base + ways, "generalised": words, "novel": ways}[self.role]
         targets = np.where(real, columns[:, None], PADDING).ravel()
-        if self.role == "novel":
+        if self.role == "novel" or not self.clips.counts[: self.base].any():
             return words, support, query, targets
         base_rows = pool.evenly(len(query), self.base, rng)
         is_query = real.ravel() & (base_rows[:, None] != support).all(axis=1)
