@@ -24,6 +24,7 @@ from protocat.progress import tracked
 from protocat.training.divergence import CHECK_STEPS, DivergenceCheck
 from protocat.training.optimisers import Optimisers
 from protocat.training.schedules import rates
+from protocat.training.tensorboard import EventFile
 
 Curves = list[dict[str, float]]
 CHECKPOINT_SECONDS = 2  # epochs shorter than this are not each worth a checkpoint
@@ -76,15 +77,23 @@ class Trainer:
         self.best: dict[str, Tensor] = {}
 
     def fit(self, checkpoint: Path | None = None, curves_file: Path | None = None) -> Curves:
-        """Train, and leave the task with the weights that validation liked best."""
+        """Train, and leave the task with the weights that validation liked best.
+
+        The curves grow in `curves_file`, and in the folder tensorboard/ beside it.
+        """
         if checkpoint and checkpoint.exists():
             self.resume(checkpoint)
         saved = time.monotonic()
         epochs = range(len(self.curves), self.recipe.epochs)
+        events = None
+        if curves_file and epochs and not self.rank:
+            events = EventFile(curves_file.parent / "tensorboard" / curves_file.stem, self.curves)
         for epoch in tracked(epochs, len(epochs), "training"):
             self.review(epoch, self.train(epoch))
-            if curves_file and not self.rank:
+            if curves_file and events:
                 write_curves(curves_file, self.curves)
+                with naming(events.path):
+                    events.add(self.curves[-1])
             if checkpoint and not self.rank and time.monotonic() - saved > CHECKPOINT_SECONDS:
                 self.save(checkpoint)
                 saved = time.monotonic()
