@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 import torch
+from pipeline_steps.reporting.formats import write_csv
 
 from benchmarks.data import data
 from benchmarks.measure import SIZES, Size
 from benchmarks.models import methods, models
 from pipeline_steps.memory import keep_freed_memory
-from pipeline_steps.reporting.formats import write_csv
 
 STAGES = {"data": data, "models": models, "methods": methods}
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from pipeline_steps.shard_reader import ShardClips
+from pipeline_steps.shards import prepare, prepared, write_shard
 
 from benchmarks import plain
 from benchmarks.measure import Row, Size, cpu_clock, pinned, seconds, timed
 from pipeline_steps import corpora
 from pipeline_steps.corpora import grid, synthetic
-from pipeline_steps.shard_reader import ShardClips
-from pipeline_steps.shards import prepare, prepared, write_shard
 from protocat.data.inputs import scaled
 from protocat.media import decode
 

@@ -11,11 +11,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from pipeline_steps.features import Features
+from pipeline_steps.plan import Plan
 
 from benchmarks.measure import cpu_clock, seconds
 from pipeline_steps.corpora import RAW, grid
-from pipeline_steps.features import Features
-from pipeline_steps.plan import Plan
 from pipeline_steps.settings import load
 from pipeline_steps.step import Result
 from protocat.data.episodes import Draw

@@ -12,6 +12,7 @@ import torch
 
 from pipeline_steps.settings import Settings, load
 from protocat.methods.base import Sizes
+from protocat.model import Architecture
 
 # Presets by size, with their base words, frames, samples, and clips in the test part.
 SIZES = {
@@ -33,7 +34,8 @@ class Size:
     def named(cls, name: str) -> "Size":
         preset, base, frames, samples, clips = SIZES[name]
         settings = load({"preset": preset}, Path("no params"))
-        sizes = Sizes.of(base, frames, {"audio": settings.audio, "video": settings.video})
+        encoders = {"audio": settings.audio, "video": settings.video}
+        sizes = Architecture(base, frames, encoders, "", both_depths=True).sizes
         return cls(name, settings, sizes, samples, clips)
 
 

@@ -9,17 +9,17 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-
-from pipeline_steps.evaluate import draw_episodes
 from pipeline_steps.experiment import FITTING_CONDITIONS, Experiment
 from pipeline_steps.features import Features
 from pipeline_steps.plan import Plan
-from pipeline_steps.settings import load
 from pipeline_steps.shard_reader import clips_under
+from protocat.encoders.depths import BothDepths
+
+from pipeline_steps.evaluate import draw_episodes
+from pipeline_steps.settings import load
 from pipeline_steps.step import Result
 from protocat.config import EpisodeShape, MetaRecipe
 from protocat.data.embedding import Embeddings, encoded
-from protocat.encoders.depths import BothDepths
 from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.methods import protocat_robust
 from protocat.methods.base import Sizes

@@ -10,6 +10,8 @@ CROP_SIZE = 96
 INPUT_SIZE = 88
 
 Backend = Literal["lstm", "gru", "mstcn"]
+Layer = Literal["frontend", "backend", "both"]  # of an encoder; "both" puts them side by side
+Trainable = Literal["head", "backend", "all"]
 # The head's weight decay: as the encoders', that without its linear layers, or that with the
 # release's second optimiser.
 HeadDecay = Literal["plain", "spare-attention", "second-optimiser"]
@@ -37,6 +39,35 @@ class EncoderConfig:
     stem: Literal["waveform", "logmel"] = "waveform"  # audio only
     downscale: int = bounded(1, ge=1, le=8)  # video only
     init: Literal["he", "torch"] = "he"  # of the front end's convolutions: He-normal, or torch's
+    # The front end: the registry's name for it, a user's file, a model on the hub, or a folder.
+    model: str = "resnet"
+    options: dict[str, Any] = field(default_factory=dict)  # given to its class
+    add_backend: bool = False  # put `backend` on it; the ResNet always has one
+    pretrained: bool = False  # it comes with its weights, as the hub's do, and so is frozen
+    fine_tune: bool = False  # trains it all the same
+    fine_tune_rate: float = bounded(3e-5, gt=0)
+    revision: str | None = None  # on the hub
+    hub_layers: tuple[int, ...] = ()  # counted from 1; by default, the best for its family
+    hub_steps: int = bounded(3, ge=1)  # to which a clip's frames are pooled
+    hub_width: int = bounded(128, ge=0)  # to which they are whitened; 0 leaves them as they are
+    hub: dict[str, Any] = field(default_factory=dict)  # its config.json, which planning fills in
+
+    @property
+    def has_backend(self) -> bool:
+        return self.model == "resnet" or self.add_backend
+
+    @property
+    def name(self) -> str:
+        """For folders and plots: its back end, or else the last part of its model's name."""
+        if self.has_backend:
+            return self.backend
+        return self.model.rpartition("/")[2].partition(".py:")[0]
+
+    def trained_part(self, wanted: Trainable) -> Trainable:
+        """As much of what is wanted as this encoder has, and has not frozen."""
+        if wanted == "all" and self.pretrained and not self.fine_tune:
+            wanted = "backend"
+        return "head" if wanted == "backend" and not self.has_backend else wanted
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """Encoders and a few-shot method as one module, which is put together only here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any
 
 from torch import nn
 
-from protocat.config import EncoderConfig
-from protocat.encoders import Encoder
-from protocat.encoders.depths import BothDepths
+from protocat.config import EncoderConfig, Trainable
+from protocat.encoders import Encoder, shape_of
 from protocat.methods.base import Method, Sizes
 from protocat.methods.build import build
 from protocat.weights import Weights
@@ -27,39 +26,42 @@ class Architecture:
 
     @property
     def sizes(self) -> Sizes:
-        sizes = Sizes.of(self.base, self.frames, self.encoders)
-        return sizes if self.both_depths else replace(sizes, fronts={})
+        shapes = {s: shape_of(s, config, self.frames) for s, config in self.encoders.items()}
+        by_stream = {stream: (shape.steps, shape.dim) for stream, shape in shapes.items()}
+        fronts = {
+            stream: shape.layers["frontend"]
+            for stream, shape in shapes.items()
+            if self.both_depths and len(shape.layers) > 1
+        }
+        return Sizes(self.base, *next(iter(by_stream.values())), fronts, by_stream)
 
 
 class Model(nn.Module):
     """A `head`, which is the method, and the `encoders` that it holds.
 
-    What is frozen has been run already, and is left out: with `holds="head"` the input is
-    embeddings, with "backend" the front ends' features, and with "all" the clips themselves.
+    What is frozen has been run already, and is left out. Where `holds` says "head" of a stream,
+    its input is embeddings, with "backend" the front end's features, and otherwise the clips.
     """
 
     def __init__(
         self,
         architecture: Architecture,
         temperature: float = 1.0,
-        holds: Literal["head", "backend", "all"] = "all",
+        holds: Mapping[str, Trainable] | None = None,
     ) -> None:
         super().__init__()
-        streams, sizes = tuple(architecture.encoders), architecture.sizes
-        options = {**architecture.options, "temperature": temperature}
-        self.head: Method = build(architecture.method, streams, sizes, **options)
+        streams, options = tuple(architecture.encoders), dict(architecture.options)
+        options["temperature"] = temperature * options.get("temperature", 1)
+        self.head: Method = build(architecture.method, streams, architecture.sizes, **options)
         self.architecture, self.encoders = architecture, nn.ModuleDict()
-        if holds == "head":
-            return
         for stream, config in architecture.encoders.items():
-            self.encoders[stream] = encoder = Encoder(stream, config, architecture.frames)
-            if holds == "backend":
-                encoder.frontend = nn.Identity()
+            if (part := holds[stream] if holds else "all") != "head":
+                self.encoders[stream] = Encoder(stream, config, architecture.frames, part == "all")
 
     def embedder(self, stream: str) -> nn.Module:
         """What turns this stream's clips into the method's input."""
         encoder: Any = self.encoders[stream]
-        return BothDepths(encoder) if self.architecture.both_depths else encoder
+        return encoder.read_at("both" if self.architecture.both_depths else "backend")
 
     def load(self, *weights: Weights) -> None:
         """Fill the whole model. Later weights win, and what it does not hold is passed over."""

@@ -12,7 +12,6 @@ from protocat.data.episodes import Sampler
 from protocat.data.inputs import scaled
 from protocat.devices import best_device
 from protocat.encoders import Encoder
-from protocat.encoders.depths import BothDepths
 from protocat.evaluation.scoring import logits_of
 from protocat.methods import METHODS
 from protocat.methods.base import Sizes
@@ -66,7 +65,7 @@ def test_mixed_precision_encodes_as_the_cpu_does(kind, backend):
     torch.manual_seed(0)
     stream, stem = ("video", "waveform") if kind == "video" else ("audio", kind)
     config = EncoderConfig((16, 32), 1, backend, hidden=16, layers=2, stem=stem)
-    encoder = BothDepths(Encoder(stream, config, frames=7))
+    encoder = Encoder(stream, config, frames=7).read_at("both")
     clips = {
         "video": torch.randint(256, (300, 7, 88, 88), dtype=torch.uint8),
         "audio": torch.randint(-9999, 9999, (300, 4480), dtype=torch.int16),

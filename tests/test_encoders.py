@@ -31,13 +31,13 @@ def test_the_encoders_have_the_papers_sizes(stream, backend, millions):
     ("name", "count"), [("lstm", 62_963_712), ("gru", 47_222_784), ("mstcn", 141_619_200)]
 )
 def test_the_back_ends_have_the_releases_sizes(name, count):
-    assert size(lambda: BACKENDS[name](EncoderConfig(backend=name))) == count
+    assert size(lambda: BACKENDS[name](EncoderConfig(backend=name), 512)) == count
 
 
 @pytest.mark.parametrize("name", BACKENDS)
 def test_the_last_frame_reaches_the_first_of_its_own_clip_only(name):
     torch.manual_seed(0)
-    backend = BACKENDS[name](EncoderConfig((4,), backend=name, hidden=4)).double().eval()
+    backend = BACKENDS[name](EncoderConfig((4,), backend=name, hidden=4), 4).double().eval()
     x = torch.randn(3, 5, 4, dtype=torch.float64)
     other = x.clone()
     other[1, -1] += 1
@@ -46,7 +46,7 @@ def test_the_last_frame_reaches_the_first_of_its_own_clip_only(name):
 
 def test_the_tcn_reaches_as_far_as_its_dilations_say():
     torch.manual_seed(0)
-    backend = BACKENDS["mstcn"](EncoderConfig((4,), backend="mstcn", hidden=4)).double().eval()
+    backend = BACKENDS["mstcn"](EncoderConfig((4,), backend="mstcn", hidden=4), 4).double().eval()
     x = torch.randn(1, 200, 4, dtype=torch.float64, requires_grad=True)
     backend(x)[0, 100].sum().backward()
     assert x.grad[0].any(dim=-1).nonzero()[[0, -1], 0].tolist() == [100 - 56, 100 + 56]

@@ -3,9 +3,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline_steps.reporting.scores import Score, differences, interval, spread
 from scipy import stats
 
-from pipeline_steps.reporting.scores import Score, differences, interval, spread
 from protocat.config import EpisodeShape
 from protocat.data.conditions import Corrupted, mixed
 from protocat.data.embedding import Embeddings

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from protocat.data.embedding import Embeddings
 from protocat.data.episodes import Sampler
 from protocat.evaluation import scoring
 from protocat.methods import METHODS
-from tests.episodes import BOTH, SIZES, batch, method
+from protocat.methods.base import Sizes, TrainingSet, products
+from tests.episodes import BOTH, SIZES, batch, episodes, method
 
 every_method = pytest.mark.parametrize("name", METHODS)
 
@@ -101,3 +103,30 @@ def test_exportable_methods_take_no_words_or_uneven_ones(name, labels):
     logits = method(name)(episodes)
     assert logits.shape[-1] == SIZES.base + len(labels.unique())
     assert logits.isfinite().all()
+
+
+@every_method
+@pytest.mark.parametrize("audio", [(5, 12), (1, 4)])
+def test_the_streams_may_differ_in_steps_and_width(name, audio):
+    sizes = Sizes(SIZES.base, *audio, by_stream={"video": (SIZES.frames, SIZES.dim)})
+    model = method(name, sizes=sizes).float()
+    labels = torch.arange(sizes.base).repeat(4)
+    clips = {s: torch.randn(24, *sizes[s].shape[1:]) for s in BOTH}
+    model.start({s: TrainingSet(partial(iter, [clips[s]]), labels) for s in BOTH})
+    model.double()
+    logits = model({s: episodes(sizes=sizes[s]) for s in BOTH})
+    assert logits.shape == (2, 6, SIZES.base + 3) and logits.isfinite().all()
+    replaced = torch.tensor([[4, 0, 2], [1, 5, 3]]) if model.role == "generalised" else None
+    training = {s: episodes(sizes=sizes[s], role=model.role, replaced=replaced) for s in BOTH}
+    training = changed(training, query=torch.Tensor.requires_grad_)
+    model.train().loss(training, torch.tensor([[0, 0, 1, 1, 2, -1]] * 2)).backward()
+    assert all(e.query.grad.abs().sum() > 0 for e in training.values())
+    assert all(p.grad is not None for p in model.parameters() if p.requires_grad)
+
+
+def test_bootstrapping_joins_streams_of_different_shapes_into_their_fusion():
+    sizes = Sizes(SIZES.base, 5, 12, by_stream={"video": (3, 8)})
+    model = method("bootstrapped-maml", sizes=sizes)
+    both = {stream: episodes(sizes=sizes[stream]) for stream in BOTH}
+    weights, query = model.side_by_side(both)
+    assert_close(products(query, weights), model(both))

@@ -4,10 +4,10 @@ import shutil
 import subprocess
 
 import pytest
-
 from pipeline_steps.reporting import paper, tables
 from pipeline_steps.reporting.formats import Table, write_layouts
 from pipeline_steps.reporting.scores import Score
+
 from protocat.config import CONDITIONS
 from protocat.methods import ABLATIONS
 

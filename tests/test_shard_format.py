@@ -3,10 +3,10 @@
 import hashlib
 
 import numpy as np
-
-from pipeline_steps.corpora import Row, grid
 from pipeline_steps.shard_set import SHARD_FORMAT
 from pipeline_steps.shards import prepare, write_shard
+
+from pipeline_steps.corpora import Row, grid
 from protocat.media.clip import from_jpeg, from_wav, to_jpeg, to_wav
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-
 from pipeline_steps.learning import ranks
+
 from protocat.config import EncoderConfig, PretrainingRecipe
 from protocat.data.embedding import Embeddings
 from protocat.encoders import Encoder

@@ -8,7 +8,6 @@ from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from protocat.config import EpisodeShape
 from protocat.data.episodes import Sampler
-from protocat.data.inputs import scaled
 from protocat.devices import best_device
 from protocat.evaluation.scoring import as_batch
 from protocat.methods.protocat import ProtoCAT
@@ -23,14 +22,18 @@ def attention(step: Step[Attention]) -> None:
     draw = sampler.draw(1, np.random.default_rng(0))
 
     def embed(rows: np.ndarray) -> dict[str, torch.Tensor]:
-        values = {name: scaled(table.read(rows[0])).cpu() for name, table in part.streams.items()}
+        values = {name: table.read(rows[0]).cpu() for name, table in part.streams.items()}
         return {
-            name: (model.encoders[name](x) if name in model.encoders else x).to(best_device())
+            name: (model.encoders[name](x) if name in model.encoders else x.float()).to(
+                best_device()
+            )
             for name, x in values.items()
         }
 
     maps = {}
     for name, adapter in model.head.adapters.items():
+        if adapter.over != "classes":  # `method_options` can ask for attention over frames
+            continue
         adapter.softmax.register_forward_hook(
             lambda module, scores, weights, name=name: maps.update(
                 {name: weights[0].mean(dim=0).tolist()}

@@ -1,11 +1,13 @@
 """Bundle the prototype-based method that validation prefers, for enrolment."""
 
+import shutil
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from pipeline_steps.evaluate.evaluate import draw_episodes
+from pipeline_steps.plugins import method_entry
 from pipeline_steps.specs.evaluate import Export
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
@@ -16,6 +18,8 @@ from protocat.evaluation.scoring import logits_of
 from protocat.files import checksum
 from protocat.recognition.bundle import CARD, FORMAT
 from protocat.recognition.calibration import calibrate
+from protocat.recognition.migration import in_oldest_format
+from protocat.recognition.own_code import own_files
 from protocat.training.metatraining import embedded
 from protocat.weights import save_weights
 
@@ -37,7 +41,7 @@ def export_head(step: Step[Export], features: Features, modality: str) -> dict[s
             most_shots=counts[counts > 0].min() - 1,
         )
     temperature, path = features.temperature(modality), step.out / f"{modality}.safetensors"
-    whole = features.untrained(modality, temperature, holds="all")
+    whole = features.untrained(modality, temperature, whole=True)
     whole.load(whole.state_dict(), model.state_dict())
     save_weights(whole, path)
     return {
@@ -54,11 +58,21 @@ def export(step: Step[Export]) -> None:
     features = Features(inputs)
     split, modalities = features.split, features.spec.modalities
     corpus, seen = split.shards.about, split.result.json(SEEN)
-    card = {"format": FORMAT, "method": best, "run": inputs["scores"].name, "validation": scores}
+    card: dict[str, Any] = {
+        "format": FORMAT,
+        "method": best,
+        "run": inputs["scores"].name,
+        "validation": scores,
+    }
     card |= {name: corpus[name] for name in ("corpus", "synthetic", "frames", "crop")}
     card |= {
         "sound": split.about["sound"] | {"samples": corpus["samples"]},
         "words": split.words[: split.base],
+        "class": {
+            "path": features.spec.path,
+            "options": features.spec.options,
+            "both_depths": method_entry(best).both_depths,
+        },
         "seen": digest(seen),
         "encoders": {
             stream: asdict(features.encoder_config(stream))
@@ -67,8 +81,12 @@ def export(step: Step[Export]) -> None:
         },
         "heads": {modality: export_head(step, features, modality) for modality in modalities},
     }
+    models = [features.encoder_config(stream).model for stream in card["encoders"]]
+    for file in own_files([features.spec.path, *models]):
+        (step.out / file).parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, step.out / file)
     step.write_json(SEEN, seen)
-    step.write_json(CARD, card)
+    step.write_json(CARD, in_oldest_format(card))
 
 
 if __name__ == "__main__":

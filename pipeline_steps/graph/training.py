@@ -1,43 +1,60 @@
 """The jobs that train, for one corpus, seed and class split."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pipeline_steps import plugins
 from pipeline_steps.graph.jobs import Job
+from pipeline_steps.graph.origins import origin
 from pipeline_steps.graph.shard_sets import ShardSets
-from pipeline_steps.specs.base import Spec, converter
+from pipeline_steps.specs.base import Spec
 from pipeline_steps.specs.evaluate import Case
 from pipeline_steps.specs.prepare import Check
 from pipeline_steps.specs.train import (
+    Candidate,
     Embed,
     EncoderSpec,
     FitToNoise,
     ImportEncoder,
     ImportModel,
-    Layer,
     Metatrain,
     Pretrain,
-    Start,
+    TrainBackend,
+    TryOut,
+)
+from pipeline_steps.store.hashing import fingerprint
+from protocat.config import (
+    CONDITIONS,
+    STREAMS,
+    EncoderConfig,
+    EpisodeShape,
+    Layer,
+    MetaRecipe,
+    PretrainingRecipe,
     Trainable,
 )
-from pipeline_steps.store import format1
-from pipeline_steps.store.hashing import fingerprint
-from pipeline_steps.store.starting_model import read_json
-from protocat.config import CONDITIONS, STREAMS, EncoderConfig, EpisodeShape
 from protocat.errors import InputError
-from protocat.methods import METHODS
+from protocat.methods import Entry
+from protocat.registry import own_file
 
 # White noise is held back, to show what happens under a noise that nothing was fitted to.
 FITTING_CONDITIONS = [
     name for name in CONDITIONS if CONDITIONS[name].kind not in ("clean", "white")
 ]
+# A front end's own run does not depend on these settings.
+NO_BACKEND: dict[str, Any] = {
+    name: getattr(EncoderConfig, name)
+    for name in ("add_backend", "backend", "hidden", "layers", "dropout")
+}
 Inputs = dict[str, Job]
 
 
 def frozen_layer(method: str, trainable: Trainable) -> Layer:
     """Which output of the frozen part of the encoders a method reads."""
-    if METHODS[method].both_depths:
+    if plugins.method_entry(method).both_depths:
         return "both"
     return "backend" if trainable == "head" else "frontend"
 
@@ -46,19 +63,8 @@ def streams_of(modalities: Sequence[str]) -> list[str]:
     return sorted({stream for modality in modalities for stream in STREAMS[modality]})
 
 
-def starting_point(bundle: Path, stream: str) -> dict[str, Any]:
-    """A bundle's encoder brings its own architecture."""
-    card = read_json(bundle / "model.json")
-    for modality, head in card["heads"].items():
-        if stream in STREAMS[modality]:
-            values = format1.ENCODER | card["encoders"][stream]
-            config = converter(EncoderConfig).validate_python(values)
-            start = Start(modality, head["sha256"])
-            return {"encoder": config, "start": start, "start_from": bundle}
-    raise InputError(
-        f"start_from: {bundle} has no encoder for {stream}; "
-        f"set `modalities` to {', '.join(card['heads'])}"
-    )
+def label_of(spec: EncoderSpec) -> str:
+    return f"encoder-{spec.stream}-{spec.encoder.name}"
 
 
 class Training:
@@ -69,7 +75,8 @@ class Training:
         self.split = shard_sets.split(self.shards, split)
         self.checkpoints: dict[Any, Path] = self.settings.checkpoints.get(self.corpus, {})
         self.main_case = self.case(self.settings.ways, self.settings.shots, self.settings.episodes)
-        self.checked = {"check": self.check([self.main_case])}
+        self.entry, self.origin = cache(self.find_entry), cache(self.find_origin)
+        self.checked = {"check": self.try_out(self.check([self.main_case]))}
 
     def add(self, spec: Spec, label: str, inputs: Inputs) -> Job:
         data = {"shards": self.shards, "split": self.split}
@@ -91,36 +98,107 @@ class Training:
     def checkpoint(self, name: str) -> dict[str, Any]:
         if not (path := self.checkpoints[name]).is_file():
             raise InputError(f"checkpoints: {path} is not a file")
+        streams = [name] if name in STREAMS else streams_of(self.settings.modalities)
+        for stream in streams:
+            if self.settings.encoder(stream).model != "resnet":
+                raise InputError(f"checkpoints: {path} needs `{stream}: {{model: resnet}}`")
         return {"checkpoint": fingerprint(path.parent, [path], self.record), "file": path}
 
-    def encoder(self, stream: str, backend: str | None = None) -> Job:
-        config = self.settings.encoder(stream, backend)
-        label = f"encoder-{stream}-{config.backend}"
-        values: dict[str, Any] = {"stream": stream, "encoder": config}
-        is_common = config == self.settings.encoder(stream)
-        if is_common and stream in self.checkpoints:
-            spec = ImportEncoder(**values, **self.checkpoint(stream))
-            return self.add(spec, label, self.checked)
-        if is_common and self.settings.start_from:
-            values |= starting_point(self.settings.start_from, stream)
-        recipe = self.settings.pretrain
-        return self.add(Pretrain(**values, recipe=recipe, seed=self.seed), label, self.checked)
+    def try_out(self, check: Job) -> Job:
+        """What training waits for: the check, and a trial of any code or options of the user's."""
+        settings, methods = self.settings, {}
+        for name in settings.methods:
+            entry = self.entry(name)
+            if own_file(entry.path) or settings.method_options.get(name):
+                methods[name] = Candidate(entry.path, entry.options, entry.both_depths)
+        encoders = {s: self.origin(s)["encoder"] for s in streams_of(settings.modalities)}
+        if not methods and not any(own_file(e.model) or e.options for e in encoders.values()):
+            return check
+        spec = TryOut(encoders=encoders, methods=methods, modalities=settings.modalities)
+        return self.add(spec, "try-out", {"check": check})
 
-    def embedded(self, encoder: Job, layer: Layer, parts: list[str], conditions: list[str]) -> Job:
+    def find_entry(self, method: str) -> Entry:
+        entry, options = plugins.method_entry(method), self.settings.method_options.get(method, {})
+        return replace(entry, options=entry.options | plugins.typed(options))
+
+    def find_origin(self, stream: str) -> dict[str, Any]:
+        bundle = None if stream in self.checkpoints else self.settings.start_from
+        return origin(stream, self.settings.encoder(stream), bundle, self.record)
+
+    def encoder(self, stream: str, backend: Any = None) -> Job:
+        """The common encoder, or its front end under another back end."""
+        values, asked = self.origin(stream), self.settings.encoder(stream)
+        config: EncoderConfig = values["encoder"]
+        if config.pretrained and stream not in self.checkpoints:
+            return self.pretrained_encoder(stream, backend)
+        if backend and (backend != asked.backend or not config.has_backend):
+            # From scratch: a ResNet is then sized by the settings, and not by `start_from`.
+            is_ours = config.model == "resnet"
+            config = (
+                replace(asked, model="resnet") if is_ours else replace(config, add_backend=True)
+            )
+            values = {"encoder": replace(config, backend=backend)}
+        elif stream in self.checkpoints:
+            imported = ImportEncoder(stream=stream, encoder=config, **self.checkpoint(stream))
+            return self.add(imported, label_of(imported), self.checked)
+        spec = Pretrain(stream=stream, **values, recipe=self.settings.pretrain, seed=self.seed)
+        return self.add(spec, label_of(spec), self.checked)
+
+    def pretrained_encoder(self, stream: str, backend: Any) -> Job:
+        """The front end has a run of its own, and every back end trains on its stored features."""
+        values, recipe = self.origin(stream), self.settings.pretrain
+        config: EncoderConfig = values["encoder"]
+        front: dict[str, Any] = values | {"encoder": replace(config, **NO_BACKEND)}
+        if config.fine_tune:
+            front |= {"recipe": replace(recipe, rate=config.fine_tune_rate), "seed": self.seed}
+        else:
+            front |= {"recipe": PretrainingRecipe(epochs=0), "seed": 0}
+        spec = Pretrain(stream=stream, **front)
+        frontend = self.add(spec, label_of(spec), self.checked)
+        if not backend and not config.has_backend:
+            return frontend
+        if backend and (backend != config.backend or not config.has_backend):
+            sizes = {name: getattr(self.settings.encoder(stream), name) for name in NO_BACKEND}
+            sizes |= {"backend": backend, "add_backend": True}
+            values = {"encoder": replace(config, **sizes)}
+        spec = TrainBackend(stream=stream, **values, recipe=recipe, seed=self.seed)
+        inputs = {"encoder": frontend, "embeddings": self.embedded(frontend, "backend")}
+        return self.add(spec, label_of(spec), self.checked | inputs)
+
+    def embedded(
+        self,
+        encoder: Job,
+        layer: Layer,
+        parts: Sequence[str] = ("train", "val", "test"),
+        conditions: Sequence[str] = ("clean",),
+    ) -> Job:
         assert isinstance(encoder.spec, EncoderSpec)
-        stream = encoder.spec.stream
-        spec = Embed(stream=stream, layer=layer, parts=parts, conditions=conditions)
-        return self.add(spec, f"embeddings-{stream}", {"encoder": encoder})
+        stream, inputs = encoder.spec.stream, {"encoder": encoder}
+        if frontend := encoder.inputs.get("encoder"):
+            inputs["embeddings"] = self.embedded(frontend, "backend", parts, conditions)
+        if not encoder.spec.encoder.has_backend:  # its layers are one
+            layer = "backend"
+        spec = Embed(stream=stream, layer=layer, parts=list(parts), conditions=list(conditions))
+        return self.add(spec, f"embeddings-{stream}", inputs)
 
     def features(self, method: str, trainable: Trainable, streams: list[str]) -> Inputs:
         """The encoders, and the output of whatever part of them stays frozen."""
-        inputs, layer = {}, frozen_layer(method, trainable)
+        inputs = {}
         for stream in streams:
-            inputs[f"encoder/{stream}"] = encoder = self.encoder(stream, METHODS[method].backend)
-            if trainable != "all":
-                clean = self.embedded(encoder, layer, ["train", "val", "test"], ["clean"])
+            inputs[f"encoder/{stream}"] = encoder = self.encoder(stream, self.entry(method).backend)
+            if frontend := encoder.inputs.get("encoder"):
+                inputs[f"encoder/frontend/{stream}"] = frontend
+            assert isinstance(encoder.spec, EncoderSpec)
+            if (part := encoder.spec.encoder.trained_part(trainable)) != "all":
+                clean = self.embedded(encoder, frozen_layer(method, part))
                 inputs[f"embeddings/clean/{stream}"] = clean
         return inputs
+
+    def recipe(self, method: str, trainable: Trainable, streams: list[str]) -> MetaRecipe:
+        """A rate that suits our encoders would wipe out what a pre-trained one knows."""
+        recipe, configs = self.settings.recipe(method), [self.origin(s)["encoder"] for s in streams]
+        limits = [c.fine_tune_rate for c in configs if c.pretrained and c.fine_tune]
+        return replace(recipe, rate=min([recipe.rate, *limits])) if trainable == "all" else recipe
 
     def corrupted(self, inputs: Inputs, parts: list[str], conditions: list[str]) -> Inputs:
         """The same frozen features as in `inputs`, under those conditions that touch them."""
@@ -134,7 +212,7 @@ class Training:
         return jobs
 
     def trained(self, method: str, variant: dict[str, Any] | None = None) -> Job:
-        entry, settings, label = METHODS[method], self.settings, f"train-{method}"
+        entry, settings, label = self.entry(method), self.settings, f"train-{method}"
         modalities = settings.modalities if variant is None else ["audio-visual"]
         trainable = settings.trainable if entry.trains_encoders else "head"
         values: dict[str, Any] = {
@@ -150,7 +228,8 @@ class Training:
             values |= {"trainable": "all", "encoders": {s: settings.encoder(s) for s in streams}}
             imported = ImportModel(**values, **self.checkpoint(method))
             return self.add(imported, label, self.checked)
-        values |= {"recipe": settings.recipe(method), "layer": frozen_layer(method, trainable)}
+        values["recipe"] = self.recipe(method, trainable, streams)
+        values["layer"] = frozen_layer(method, trainable)
         inputs = self.checked | self.features(method, trainable, streams)
         if not entry.noisy_validation:
             return self.add(Metatrain(**values, tuning=settings.tuning), label, inputs)

@@ -2,19 +2,43 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pipeline_steps.specs.base import Spec, unkeyed
 from pipeline_steps.store.places import RUNS
-from protocat.config import EncoderConfig, MetaRecipe, Modality, PretrainingRecipe
+from protocat.config import EncoderConfig, Layer, MetaRecipe, Modality, PretrainingRecipe, Trainable
+from protocat.registry import frontend_path, module_of
 
-Trainable = Literal["head", "backend", "all"]
-Layer = Literal["frontend", "backend", "both"]
 EMBED = "pipeline_steps.train.embed"
 
 
 def method_module(path: str) -> str:
-    return f"protocat.methods.{path.partition(':')[0]}"
+    return module_of(path, "protocat.methods")
+
+
+def encoder_modules(encoders: dict[str, EncoderConfig]) -> list[str]:
+    return [module_of(frontend_path(*item), "protocat.encoders") for item in encoders.items()]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A method to try out."""
+
+    path: str
+    options: dict[str, Any]
+    both_depths: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class TryOut(Spec):
+    step = "train.try_out"
+    encoders: dict[str, EncoderConfig]
+    methods: dict[str, Candidate]
+    modalities: list[Modality]
+
+    def modules(self) -> list[str]:
+        methods = [method_module(method.path) for method in self.methods.values()]
+        return [*super().modules(), *methods, *encoder_modules(self.encoders)]
 
 
 @dataclass(frozen=True)
@@ -31,6 +55,9 @@ class EncoderSpec(Spec):
     stream: str
     encoder: EncoderConfig
 
+    def modules(self) -> list[str]:
+        return [*super().modules(), *encoder_modules({self.stream: self.encoder})]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pretrain(EncoderSpec):
@@ -40,6 +67,15 @@ class Pretrain(EncoderSpec):
     seed: int
     start: Start | None = None
     start_from: Path | None = unkeyed()
+    weights: Path | None = unkeyed()  # of a hub encoder, whose revision says what they are
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainBackend(Pretrain):
+    step = "train.train_backend"
+
+    def modules(self) -> list[str]:
+        return [*super().modules(), EMBED]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +107,8 @@ class MethodSpec(Spec):
     encoders: dict[str, EncoderConfig] | None = None  # where no runs of their own hold them
 
     def modules(self) -> list[str]:
-        return [*super().modules(), method_module(self.path), EMBED]
+        encoders = encoder_modules(self.encoders or {})
+        return [*super().modules(), method_module(self.path), *encoders, EMBED]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,4 +134,4 @@ class ImportModel(MethodSpec):
     file: Path | None = unkeyed()
 
 
-STEPS = (Pretrain, ImportEncoder, Embed, Metatrain, FitToNoise, ImportModel)
+STEPS = (TryOut, Pretrain, ImportEncoder, TrainBackend, Embed, Metatrain, FitToNoise, ImportModel)

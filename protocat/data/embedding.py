@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protocat.data.inputs import scaled
 from protocat.devices import best_device, loaded, mixed_precision, pinned
 from protocat.encoders import for_inference
 from protocat.progress import tracked
@@ -78,7 +77,7 @@ def in_batches(
     ahead = loaded(lambda rows: pinned(read(rows)), batches)
     for values in tracked(ahead, len(batches), "encoding"):
         with torch.no_grad(), mixed_precision(device):
-            embeddings = encoder(scaled(values.to(device, non_blocking=True)))
+            embeddings = encoder(values.to(device, non_blocking=True))
         yield embeddings.float()
 
 

@@ -29,7 +29,7 @@ def batch(stream: str, clips: Sequence[np.ndarray], augment: np.ndarray | None =
 
 
 def scaled(values: Tensor) -> Tensor:
-    """Pixels to 0..1, and each clip's samples to unit variance. Features stay as they are."""
+    """The usual scaling: pixels to 0..1, and each clip's samples to unit variance."""
     if values.dtype == torch.uint8:
         return values.float().div_(255)
     if values.dtype == torch.int16:

@@ -1,4 +1,4 @@
-"""Temporal back ends: [clips, frames, channels] -> [clips, frames, 2 * hidden]."""
+"""Temporal back ends: [clips, steps, inputs] -> [clips, steps, width]."""
 
 import torch
 from torch import Tensor, nn
@@ -8,11 +8,16 @@ from protocat.config import EncoderConfig
 DROPOUT = 0.2
 
 
+def width_of(config: EncoderConfig) -> int:
+    """A recurrent back end has `hidden` units in each direction, and the TCN matches it."""
+    return 2 * config.hidden
+
+
 class Recurrent(nn.Module):
-    def __init__(self, config: EncoderConfig) -> None:
+    def __init__(self, config: EncoderConfig, inputs: int) -> None:
         super().__init__()
         self.rnn = (nn.LSTM if config.backend == "lstm" else nn.GRU)(
-            config.widths[-1],
+            inputs,
             config.hidden,
             config.layers,
             batch_first=True,
@@ -56,9 +61,9 @@ class TemporalBlock(nn.Module):
 
 
 class MultiScaleTCN(nn.Module):
-    def __init__(self, config: EncoderConfig) -> None:
+    def __init__(self, config: EncoderConfig, inputs: int) -> None:
         super().__init__()
-        widths = [config.widths[-1]] + [2 * config.hidden] * config.layers
+        widths = [inputs] + [width_of(config)] * config.layers
         self.blocks = nn.Sequential(
             *(TemporalBlock(widths[n], widths[n + 1], 2**n) for n in range(config.layers))
         )

@@ -5,20 +5,30 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import SAMPLE_RATE, EncoderConfig
+from protocat.encoders.base import Frontend
 from protocat.encoders.resnet import ConvNorm, he_normal, stages
 
 
-class VideoFrontend(nn.Module):
+class ResNet(Frontend):
+    def __init__(self, config: EncoderConfig, frames: int) -> None:
+        super().__init__(*self.shape(config, frames))
+
+    @classmethod
+    def shape(cls, config: EncoderConfig, frames: int) -> tuple[int, int]:
+        return frames, config.widths[-1]
+
+
+class VideoFrontend(ResNet):
     """The paper's 5x7x7 stem runs as a 2-D convolution over five stacked frames: same, faster."""
 
     DEPTH = 5
 
-    def __init__(self, config: EncoderConfig) -> None:
-        super().__init__()
+    def __init__(self, config: EncoderConfig, frames: int) -> None:
+        super().__init__(config, frames)
         self.downscale = config.downscale
         self.stem = ConvNorm(self.DEPTH, config.widths[0], (7, 7), 2, (3, 3))
         self.trunk = stages(config.widths, config.blocks, (3, 3))
-        self.norm = nn.BatchNorm1d(config.widths[-1])
+        self.norm = nn.BatchNorm1d(self.width)
         if config.init == "he":
             self.stem.he_normal(self.DEPTH)
             he_normal(self.trunk)
@@ -49,12 +59,12 @@ class LogMel(nn.Module):
             return (self.mel(audio) + 1e-3).log() / 4
 
 
-class AudioFrontend(nn.Module):
+class AudioFrontend(ResNet):
     POOL = 21
 
     def __init__(self, config: EncoderConfig, frames: int) -> None:
-        super().__init__()
-        self.frames, width = frames, config.widths[0]
+        super().__init__(config, frames)
+        width = config.widths[0]
         self.bands: nn.Module
         if config.stem == "logmel":
             self.bands, self.stem = LogMel(), ConvNorm(LogMel.BANDS, width, (1, 5), 1, (0, 2))
@@ -72,8 +82,8 @@ class AudioFrontend(nn.Module):
         """[clips, samples] -> [clips, frames, channels]."""
         x = self.trunk(self.activation(self.stem(self.bands(audio)[:, :, None])))
         # The paper's fixed pool gives a step for each frame only at its own clip lengths.
-        if (x.shape[-1] + 2) // self.POOL == self.frames:
+        if (x.shape[-1] + 2) // self.POOL == self.steps:
             x = F.avg_pool2d(x, (1, self.POOL), padding=(0, 1))
         else:
-            x = F.adaptive_avg_pool2d(x, (1, self.frames))
+            x = F.adaptive_avg_pool2d(x, (1, self.steps))
         return x[:, :, 0].transpose(1, 2)

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Entry:
-    path: str  # "module:Class" in this package
+    path: str  # "module:Class" in this package, or a user's "methods/NAME.py:Class"
     options: dict[str, Any] = field(default_factory=dict)
     backend: str | None = None  # of both encoders, in place of the common ones
     trains_encoders: bool = True  # where the `trainable` setting asks for it

@@ -4,7 +4,7 @@ Shapes: E episodes, B base and N novel words, S supports, Q queries, T frames, d
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -12,22 +12,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from protocat.config import EncoderConfig
 from protocat.data.episodes import PADDING, Role
 
 
 @dataclass(frozen=True)
 class Sizes:
+    """Streams may differ in `frames` and `dim`: `sizes[stream]` has that stream's own."""
+
     base: int
     frames: int
     dim: int
     # By stream, the features that precede the `dim` for a method that reads both depths.
     fronts: Mapping[str, int] = field(default_factory=dict)
+    by_stream: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # frames and dim
 
-    @classmethod
-    def of(cls, base: int, frames: int, encoders: Mapping[str, EncoderConfig]) -> "Sizes":
-        fronts = {stream: config.widths[-1] for stream, config in encoders.items()}
-        return cls(base, frames, 2 * next(iter(encoders.values())).hidden, fronts)
+    def __getitem__(self, stream: str) -> "Sizes":
+        frames, dim = self.by_stream.get(stream, (self.frames, self.dim))
+        return replace(self, frames=frames, dim=dim)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of a row for each base word."""
+        return self.base, self.frames, self.dim
 
 
 @dataclass(frozen=True)
@@ -110,7 +116,7 @@ class Head(nn.Module):
         """`temperature` multiplies the method's usual one; it is what tuning varies."""
         super().__init__()
         self.sizes, self.temperature = sizes, temperature
-        base = torch.zeros(sizes.base, sizes.frames, sizes.dim)
+        base = torch.zeros(sizes.shape)
         self.base: Tensor = nn.Parameter(base) if self.learns_base else nn.Buffer(base)
 
     def start(self, training: TrainingSet) -> None:

@@ -15,10 +15,22 @@ from protocat.methods.inner_loop import AdaptedHead, cross_entropy_gradient, des
 class BootstrappedMAML(AdaptedHead):
     target_steps = 5
 
+    def side_by_side(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Weights and queries [E, ..., all frames, d] of one head, which is the streams' fusion.
+
+        Where streams differ in shape, each is scaled to keep its equal share and its own rate.
+        """
+        _, frames, dims = zip(*(base.shape for base in self.base.values()), strict=True)
+        weights, query = [], []
+        for stream, length, dim in zip(self.base, frames, dims, strict=True):
+            share, pace = sum(frames) / (len(frames) * length), self.rates[stream] / self.rate
+            padding = (0, max(dims) - dim)
+            weights.append(F.pad(self.adapt(stream, batch) * (share / pace) ** 0.5, padding))
+            query.append(F.pad(batch[stream].query * (share * pace) ** 0.5, padding))
+        return torch.cat(weights, dim=2), torch.cat(query, dim=2)
+
     def loss(self, batch: Batch, targets: Tensor) -> Tensor:
-        # Side by side, the streams make one head whose mean over frames is their fusion.
-        weights = torch.cat([self.adapt(stream, batch) for stream in self.base], dim=2)
-        query = torch.cat([batch[stream].query for stream in self.base], dim=2)
+        weights, query = self.side_by_side(batch)
 
         def gradient(weights: Tensor) -> Tensor:
             return cross_entropy_gradient(products(query, weights), targets, query)

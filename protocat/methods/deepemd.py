@@ -26,7 +26,7 @@ class DeepEMD(Method):
 
     def __init__(self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__()
-        heads = nn.ModuleDict({stream: Head(sizes) for stream in streams})
+        heads = nn.ModuleDict({stream: Head(sizes[stream]) for stream in streams})
         self.heads: Mapping[str, Head] = heads  # type: ignore[assignment]
         self.scale = SCALE / temperature
 

@@ -50,10 +50,10 @@ class AdaptedHead(Method):
         second_order: bool = False,
     ) -> None:
         super().__init__()
-        shape = (sizes.base, sizes.frames, sizes.dim)
-        self.base = nn.ParameterDict({stream: torch.zeros(shape) for stream in streams})
+        self.base = nn.ParameterDict({name: torch.zeros(sizes[name].shape) for name in streams})
         # The support loss is the mean over the streams.
         self.rate = RATE_TIMES_DIM / sizes.dim / temperature / len(streams)
+        self.rates = {name: self.rate * (sizes.dim / sizes[name].dim) for name in streams}
         self.second_order = second_order
 
     def start(self, training: Mapping[str, TrainingSet]) -> None:
@@ -73,8 +73,8 @@ class AdaptedHead(Method):
             return cross_entropy_gradient(logits, targets, episodes.support)
 
         start = episodes.join(base, torch.zeros_like(episodes.prototypes))
-        decay = DECAY / base.shape[1]
-        return descend(start, gradient, STEPS, self.rate, MOMENTUM, decay, self.second_order)
+        rate, decay = self.rates[stream], DECAY / base.shape[1]
+        return descend(start, gradient, STEPS, rate, MOMENTUM, decay, self.second_order)
 
     def logits(self, batch: Batch, prepared: None) -> Tensor:
         return mean([products(batch[name].query, self.adapt(name, batch)) for name in self.base])

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.methods.attention import Adapter
@@ -17,6 +18,22 @@ from protocat.methods.base import Batch, Method, Sizes, TrainingSet, distances, 
 
 # Each set of prototypes: the stream of its rows, and the stream of its context and queries.
 SETS = {"audio": ("audio", "audio"), "video": ("video", "video"), "cross": ("audio", "video")}
+
+
+class Bridge(nn.Module):
+    """Brings audio rows to the video's steps and width, where the encoders differ in those.
+
+    It starts at zero, so that the cross-modal set has no say until it has been learnt.
+    """
+
+    def __init__(self, audio: Sizes, video: Sizes) -> None:
+        super().__init__()
+        pool = F.adaptive_avg_pool1d(torch.eye(audio.frames), video.frames).T
+        self.pool, self.project = nn.Buffer(pool), nn.Linear(audio.dim, video.dim, bias=False)
+        nn.init.zeros_(self.project.weight)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.project(self.pool @ rows)
 
 
 class ProtoCAT(Method):
@@ -39,15 +56,17 @@ class ProtoCAT(Method):
     ) -> None:
         super().__init__()
         self.sizes, self.released, self.transform, self.fuse = sizes, released, transform, fuse
-        shape = (sizes.base, sizes.frames, sizes.dim)
-        self.base = nn.ParameterDict({stream: torch.zeros(shape) for stream in streams})
+        self.base = nn.ParameterDict({name: torch.zeros(sizes[name].shape) for name in streams})
         names = [*streams, "cross"] if cross_modal and len(streams) == 2 else streams
+        self.dims = {name: sizes[SETS[name][1]].dim for name in names}
         self.adapters: dict[str, Any] = nn.ModuleDict(  # type: ignore[assignment]
             {
-                name: Adapter(sizes.dim, 0.3, released, "frames" if released else over)
-                for name in names
+                name: Adapter(dim, 0.3, released, "frames" if released else over)
+                for name, dim in self.dims.items()
             }
         )
+        differ = "cross" in names and sizes["audio"].shape != sizes["video"].shape
+        self.bridge = Bridge(sizes["audio"], sizes["video"]) if differ else nn.Identity()
         log_tau = torch.tensor(math.log(usual_tau(sizes) * temperature))
         self.log_tau = nn.Parameter(log_tau, requires_grad=not released)
 
@@ -55,10 +74,14 @@ class ProtoCAT(Method):
         for stream, base in self.base.items():
             base.data.copy_(training[stream].means)
 
+    def rows(self, name: str, prototypes: Tensor) -> Tensor:
+        return self.bridge(prototypes) if name == "cross" else prototypes
+
     def prepare(self) -> dict[str, Any]:
         return {
-            name: adapter.prepare(*(self.base[stream] for stream in SETS[name]))
+            name: adapter.prepare(self.rows(name, self.base[own]), self.base[other])
             for name, adapter in self.adapters.items()
+            for own, other in [SETS[name]]
         }
 
     def adapt(self, name: str, batch: Batch, prepared: Any) -> Tensor:
@@ -68,7 +91,8 @@ class ProtoCAT(Method):
         context = episodes.prototypes
         if self.released and episodes.replaced is not None:
             context = self.base[other][episodes.replaced]
-        adapted = self.adapters[name].adapt(episodes, prepared, batch[own].prototypes, context)
+        rows = self.rows(name, batch[own].prototypes)
+        adapted = self.adapters[name].adapt(episodes, prepared, rows, context)
         if self.transform == "both":
             return adapted
         # A row that is not transformed is the plain prototype of the queries' own stream.
@@ -81,8 +105,8 @@ class ProtoCAT(Method):
     def logits(self, batch: Batch, prepared: dict[str, Any]) -> Tensor:
         logits = [
             distances(batch[SETS[name][1]].query, self.adapt(name, batch, prepared[name]))
-            / -self.log_tau.exp()
-            for name in self.adapters
+            / -(self.log_tau.exp() * (dim / self.sizes.dim))  # distances grow with the width
+            for name, dim in self.dims.items()
         ]
         if self.fuse == "logits":
             return mean(logits)

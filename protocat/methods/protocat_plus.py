@@ -131,4 +131,4 @@ class ProtoCATPlus(ProtoCAT):
     def __init__(self, streams: tuple[str, ...], sizes: Sizes, **options: Any) -> None:
         super().__init__(streams, sizes, **options)
         if "cross" in self.adapters:
-            self.adapters["cross"] = Translator(sizes.dim, self.released)
+            self.adapters["cross"] = Translator(self.dims["cross"], self.released)

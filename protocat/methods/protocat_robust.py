@@ -160,6 +160,8 @@ class Guard(nn.Module):
 
     def mean_and_differences(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """A clip's mean [..., 1, r], and its differences from frame to frame around the word."""
+        if frames.shape[-2] == 1:  # an encoder that pools all of time leaves nothing to guard by
+            return frames, frames
         margin = frames.shape[-2] // 4
         steps = frames[..., margin : frames.shape[-2] - margin, :].diff(dim=-2)
         return frames.mean(dim=-2, keepdim=True), steps
@@ -233,7 +235,7 @@ class ProtoCATRobust(Method):
         super().__init__()
         self.temperature = temperature
         self.streams: Mapping[str, Stream] = nn.ModuleDict(  # type: ignore[assignment]
-            {name: Stream(sizes, sizes.fronts.get(name, 0)) for name in streams}
+            {name: Stream(sizes[name], sizes.fronts.get(name, 0)) for name in streams}
         )
         self.base, self.prior = sizes.base, nn.Buffer(torch.zeros(()))
         self.log_alone = nn.Parameter(torch.zeros(len(streams)))  # of scales for the own losses

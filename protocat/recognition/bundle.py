@@ -1,6 +1,7 @@
 """A model as a folder: model.json, and a safetensors file for each modality."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,20 +11,20 @@ import torch
 from torch import Tensor
 
 from protocat.config import STREAMS, EncoderConfig
-from protocat.data.inputs import batch, scaled
+from protocat.data.inputs import batch
 from protocat.devices import best_device
 from protocat.encoders import for_inference
 from protocat.errors import InputError
 from protocat.files import checksum
 from protocat.media.clip import Clip, cut, first_frame
-from protocat.methods import METHODS
 from protocat.methods.base import Episodes
 from protocat.model import Architecture, Model
 from protocat.recognition.calibration import Calibration
-from protocat.recognition.migration import from_format_1
+from protocat.recognition.migration import from_format_1, method_of
+from protocat.recognition.own_code import inside, own_files, require_trust
 from protocat.weights import read_weights
 
-FORMAT = 2
+FORMAT = 3  # names the method's class and options, and may have any encoders
 CARD = "model.json"
 Embedded = dict[str, Tensor]  # [clips, T, d] for each stream
 
@@ -33,6 +34,22 @@ class Bundle:
         self.folder, self.card = folder, read_card(folder)
         self.frames: int = self.card["frames"]
         self.model = cache(lambda modality: LoadedModel(self, modality))
+
+    def architecture(self, modality: str) -> Architecture:
+        folder, method = self.folder, method_of(self.card)
+        configs = {s: EncoderConfig(**values) for s, values in self.card["encoders"].items()}
+        require_trust(folder, own_files([method["path"], *(c.model for c in configs.values())]))
+        return Architecture(
+            len(self.card["words"]),
+            self.frames,
+            {
+                s: replace(configs[s], model=inside(folder, configs[s].model))
+                for s in STREAMS[modality]
+            },
+            inside(folder, method["path"]),
+            method["options"],
+            method["both_depths"],
+        )
 
     def window(self, recording: Clip, centre: float) -> Clip:
         """The clip around `centre` seconds, cut as the training clips were."""
@@ -70,13 +87,10 @@ class LoadedModel:
         if not path.is_file() or checksum(path) != head["sha256"]:
             raise InputError(f"{path}: missing or damaged; copy it from the pipeline's model again")
         self.streams, self.calibration = STREAMS[modality], Calibration(**head["calibration"])
-        configs = {s: EncoderConfig(**card["encoders"][s]) for s in self.streams}
-        entry, weights = METHODS[card["method"]], read_weights(path)
-        both_depths = entry.both_depths and card["format"] > 1
-        architecture = Architecture(
-            len(card["words"]), bundle.frames, configs, entry.path, entry.options, both_depths
+        model, weights = (
+            Model(bundle.architecture(modality), head["temperature"]),
+            read_weights(path),
         )
-        model = Model(architecture, head["temperature"])
         model.load_state_dict(from_format_1(weights, model) if card["format"] == 1 else weights)
         self.encoders = {
             stream: for_inference(model.embedder(stream)).to(self.device) for stream in self.streams
@@ -88,7 +102,7 @@ class LoadedModel:
     @torch.no_grad()
     def embed(self, clips: list[Clip]) -> Embedded:
         inputs = {s: batch(s, [clip.streams[s] for clip in clips]) for s in self.streams}
-        return {s: self.encoders[s](scaled(x.to(self.device))) for s, x in inputs.items()}
+        return {s: self.encoders[s](x.to(self.device)) for s, x in inputs.items()}
 
     @torch.no_grad()
     def probabilities(

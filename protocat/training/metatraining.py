@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from protocat.config import MetaRecipe
 from protocat.data.embedding import Rows, encoded, encoded_in_training_mode, store
 from protocat.data.episodes import Draw, Sampler
-from protocat.data.inputs import scaled
 from protocat.devices import best_device, mixed_precision, pinned
 from protocat.evaluation.scoring import as_batch, logits_of, outcome_of
 from protocat.methods.base import Method, TrainingSet
@@ -103,10 +102,11 @@ class MetaTraining(Task):
         device = next(iter(self.head.state_dict().values())).device
         support, query = {}, {}
         for name, values in clips.items():
-            values = scaled(values.to(device, non_blocking=True))
+            values = values.to(device, non_blocking=True)
             if name in self.encoders:
                 with mixed_precision(device):
-                    values = self.encoders[name](values).float()
+                    values = self.encoders[name](values)
+            values = values.float()
             parts = values.unflatten(0, (len(draw), -1)).tensor_split([draw.support.shape[1]], 1)
             support[name], query[name] = (part.flatten(0, 1) for part in parts)
         episodes = as_batch(draw, support, query, self.sampler.role)

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from protocat.config import EpisodeShape, PretrainingRecipe
 from protocat.data.embedding import Rows, encoded
 from protocat.data.episodes import PADDING, Sampler
-from protocat.data.inputs import scaled
 from protocat.devices import mixed_precision, pinned
 from protocat.encoders import Encoder
 from protocat.training.trainer import Task
@@ -64,7 +63,7 @@ class Pretraining(Task):
         device = next(self.parameters()).device
         clips, labels = (values.to(device, non_blocking=True) for values in batch)
         with mixed_precision(device):
-            logits = self.head(self.encoders(scaled(clips))).float()  # [clips, frames, words]
+            logits = self.head(self.encoders(clips)).float()  # [clips, frames, words]
         if self.recipe.loss == "clip":
             logits = logits.mean(dim=1, keepdim=True)
         targets = labels.repeat_interleave(logits.shape[1])

@@ -1,3 +1,22 @@
+rule try_out:
+    """Run the user's own code and options once. Training waits for this as for the check."""
+    input:
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+    output:
+        tried="data/cache/{corpus}/try-out-{key}/manifest.json",
+    log:
+        "logs/{corpus}/try-out-{key}.log",
+    threads: 1
+    resources:
+        mem_mb=settings.memory_mb,
+    params:
+        job=job_file,
+    shell:
+        step_on_devices("try_out", "0 1")
+
+
 rule pretrain:
     """Train one encoder as a classifier of the base words."""
     input:
@@ -43,12 +62,39 @@ rule import_encoder:
         step("import_encoder")
 
 
+rule train_backend:
+    """Train a back end on the stored features of a pre-trained front end."""
+    input:
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+        frontend=needs("encoder"),
+        features=needs("embeddings"),
+    output:
+        encoder="results/runs/{corpus}/encoder-{encoder}-{key}/manifest.json",
+    wildcard_constraints:
+        key=keys_of("train_backend"),
+    log:
+        "logs/{corpus}/encoder-{encoder}-{key}.log",
+    priority: 2
+    threads: settings.threads
+    resources:
+        mem_mb=settings.memory_mb,
+        **SPREAD,
+    params:
+        job=job_file,
+        devices=lambda wildcards: [gpus(wildcards), nodes(wildcards)],
+    shell:
+        step_on_devices("train_backend", "{params.devices}")
+
+
 rule embed:
     """Run what is frozen over every clip, once."""
     input:
         shards=needs("shards"),
         split=needs("split"),
         encoder=needs("encoder"),
+        features=needs("embeddings"),
     output:
         embeddings="data/cache/{corpus}/embeddings-{stream}-{key}/manifest.json",
     log:
