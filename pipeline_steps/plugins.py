@@ -111,6 +111,8 @@ def resolve_encoder(
     """What `model` names, and the file of its weights if it is from the hub."""
     name, own = config.model, names_in(OWN_ENCODERS)
     config = replace(config, options=typed(config.options), hub={})
+    if (name in own or name in ENCODERS) and (config.revision or config.hub_layers):
+        raise InputError(f"{stream}: `revision` and `hub_layers` need a `model` from the hub")
     if name in own:
         file, kind = class_in(OWN_ENCODERS, name, ENCODERS)
         return replace(config, model=f"{file.as_posix()}:{kind.name}"), None

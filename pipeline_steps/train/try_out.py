@@ -17,6 +17,7 @@ from pipeline_steps.specs.train import TryOut
 from pipeline_steps.step import Step, run
 from pipeline_steps.store.clips import clips_of
 from pipeline_steps.store.split import Split
+from pipeline_steps.train.pretrain import take_statistics
 from protocat.config import STREAMS, EncoderConfig, MetaRecipe
 from protocat.data.embedding import Embeddings
 from protocat.encoders import Encoder, for_inference
@@ -91,7 +92,10 @@ def checked(path: str, package: str, options: Mapping[str, Any], section: str) -
 def try_encoder(split: Split, stream: str, config: EncoderConfig) -> None:
     encoder = Encoder(stream, config, split.frames)
     frontend: Any = encoder.frontend
-    clips = clips_of(split, "train", stream).read(np.arange(2))
+    training = clips_of(split, "train", stream)
+    take_statistics(frontend, training, split.labels("train"))
+    encoder.train()
+    clips = training.read(np.arange(2))
     features = encoder.read_at("frontend")(clips)
     if list(features.shape) != (wanted := [2, frontend.steps, frontend.width]):
         raise InputError(
@@ -117,7 +121,12 @@ def try_method(architecture: Architecture) -> None:
     recipe = MetaRecipe(validation_episodes=2, ways=WAYS, queries=2)
     validation = part(sizes.base + WAYS)
     task = MetaTraining(method, {}, part(sizes.base), validation, recipe, 0)
-    method.start(task.training_sets({}))
+    classifiers = {  # which only pre-training leaves
+        stream: torch.randn(sizes.base, sizes[stream].dim)
+        for stream, config in streams.items()
+        if config.trained_part("all") != "head"
+    }
+    method.start(task.training_sets(classifiers))
     draw = task.validation_draw
     logits = logits_of(method, draw, validation.streams)
     if list(logits.shape) != (wanted := [*draw.query.shape, sizes.base + WAYS]):
