@@ -13,6 +13,7 @@ from pipeline_steps.corpora.grid import GridOptions
 from pipeline_steps.corpora.lrw import LrwOptions
 from pipeline_steps.corpora.lrw1000 import Lrw1000Options
 from pipeline_steps.fields import Section, Several, UserPath, one_of
+from pipeline_steps.plugins import known_method
 from protocat.config import (
     CONDITIONS,
     STREAMS,
@@ -28,7 +29,7 @@ def in_table_order(modalities: list[Any]) -> list[Any]:
     return [name for name in STREAMS if name in modalities]
 
 
-MethodName = Annotated[str, one_of(METHODS)]
+MethodName = Annotated[str, AfterValidator(known_method)]
 CorpusName = Annotated[str, one_of(CORPORA)]
 Importable = Literal["video", "audio", "protocat-released", "protocat-plus-released"]
 EpisodeCount = Annotated[int, Field(ge=2, le=100_000)]

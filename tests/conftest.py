@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.projects import Project
+from tests.projects import TINY, Project
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -27,6 +28,23 @@ def shared():
 @pytest.fixture
 def project(tmp_path):
     return Project.create(tmp_path / "a project")
+
+
+@pytest.fixture(scope="session")
+def sharded(tmp_path_factory):
+    from tests.in_process import make
+
+    project = Project(tmp_path_factory.mktemp("sharded"))
+    (project / "params.yaml").write_text(json.dumps(TINY))
+    make(project, "shards")
+    return project
+
+
+@pytest.fixture
+def bare(sharded, tmp_path):
+    """Settings and shards alone, which is all that planning and `in_process.make` need."""
+    subprocess.run(["cp", "-a", sharded.root, tmp_path / "a project"], check=True)
+    return Project(tmp_path / "a project")
 
 
 @pytest.fixture(scope="session")

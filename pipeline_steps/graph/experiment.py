@@ -51,7 +51,7 @@ class Experiment(Training):
 
     def export(self) -> Job | None:
         """The bundle of whichever prototype-based method validation prefers, if there is one."""
-        candidates = [name for name in self.settings.methods if METHODS[name].exportable]
+        candidates = [name for name in self.settings.methods if self.entry(name).exportable]
         if not candidates:
             return None
         inputs = {}
@@ -61,7 +61,7 @@ class Experiment(Training):
                 if role not in ("shards", "split", "check"):
                     inputs[f"{role}/{method}"] = job
         spec = Export(
-            paths=[METHODS[name].path for name in candidates],
+            paths=[self.entry(name).path for name in candidates],
             candidates=candidates,
             modality=self.settings.main_modality,
             shape=self.main_case.shape,

@@ -56,7 +56,7 @@ def with_legend(figure: Figure) -> bytes:
 
 def style(method: str) -> dict[str, Any]:
     """A method looks the same in every plot."""
-    number = list(METHODS).index(method)
+    number = [*METHODS, method].index(method)
     ours = method.startswith("protocat")
     return {
         "label": method,

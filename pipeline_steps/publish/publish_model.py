@@ -8,8 +8,8 @@ from pipeline_steps.step import Step, run
 def publish_model(step: Step) -> None:
     bundle = step.inputs["export"]
     folder = step.out / "models" / bundle.corpus
-    folder.mkdir(parents=True)
     for name in bundle.manifest.content["files"]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(bundle.file(name), folder / name)
 
 

@@ -66,7 +66,8 @@ def training_plots(title: str, runs: Runs) -> dict[str, bytes]:
     for encoder in runs["encoder"]:
         spec = encoder.spec(EncoderSpec)
         epochs = encoder.json("curves.json")[spec.stream]
-        encoders.setdefault(f"{spec.stream}, {spec.encoder.backend}", epochs)
+        if epochs:  # a frozen one has none
+            encoders.setdefault(f"{spec.stream}, {spec.encoder.name}", epochs)
     if encoders:
         columns = min(len(encoders), 3)
         plots["Pre-training"] = figures.accuracy_curves(
@@ -79,7 +80,7 @@ def training_plots(title: str, runs: Runs) -> dict[str, bytes]:
         plots["Meta-training"] = figures.method_curves(title, methods)
     if runs["variants"]:
         plots["Figure 3: transforming one kind of prototype"] = figure3(runs["variants"])
-    if runs["attention"]:
+    if runs["attention"] and runs["attention"][0].json("attention.json")["maps"]:
         heading = "Attention between classes in protocat (rows attend to columns; new words last)"
         plots[heading] = figures.attention(title, **runs["attention"][0].json("attention.json"))
     return plots
