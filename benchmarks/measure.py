@@ -13,6 +13,7 @@ import torch
 from pipeline_steps.params import load
 from pipeline_steps.settings import Settings
 from protocat.methods.base import Sizes
+from protocat.model import Architecture
 
 # Presets by size, with their base words, frames, samples, and clips in the test part.
 SIZES = {
@@ -34,7 +35,8 @@ class Size:
     def named(cls, name: str) -> "Size":
         preset, base, frames, samples, clips = SIZES[name]
         settings = load({"preset": preset}, Path("no params"))
-        sizes = Sizes.of(base, frames, {"audio": settings.audio, "video": settings.video})
+        encoders = {"audio": settings.audio, "video": settings.video}
+        sizes = Architecture(base, frames, encoders, "", both_depths=True).sizes
         return cls(name, settings, sizes, samples, clips)
 
 

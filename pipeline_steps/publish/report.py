@@ -84,7 +84,7 @@ def training_plots(about: dict[str, Any], runs: Runs, ranking: list[str]) -> dic
     if runs["variants"]:
         heading = "Figure 3: transforming one kind of prototype"
         plots[heading] = figure3(runs["variants"], {about["corpus"]: title})
-    if runs["attention"]:
+    if runs["attention"] and runs["attention"][0].json("attention.json")["maps"]:
         heading = "Attention between classes in protocat (rows attend to columns; new words last)"
         plots[heading] = figures.attention(title, **runs["attention"][0].json("attention.json"))
     return plots
