@@ -6,6 +6,7 @@ Nothing that was typed is dropped or guessed at. A mistake is named with its fil
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from pipeline_steps import PROJECT
-from pipeline_steps.fields import suggestion
-from pipeline_steps.settings import Settings
+from pipeline_steps.fields import as_list, suggestion
+from pipeline_steps.settings import Settings, with_own_corpora
 from protocat.errors import InputError
 
 PRESETS = PROJECT / "workflow" / "presets"
+OWN_PRESETS = Path("presets")  # in the working folder
 PARAMS = Path("params.yaml")
 UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")  # pydantic's kinds of error
 THOUSANDS = re.compile(r"\d+\.\d{3}")  # 10.000 is ten to some people, and ten thousand to others
@@ -94,12 +96,27 @@ def without_empty(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def preset(name: Any) -> dict[str, Any]:
-    known = sorted(path.stem for path in PRESETS.glob("*.yaml"))
-    if name not in known:
-        raise InputError(f"preset: unknown name {name!r}: {suggestion(name, known)}")
-    values = read_yaml(PRESETS / f"{name}.yaml").values
-    return merged(preset(values.pop("extends")), values) if "extends" in values else values
+def preset_files() -> dict[str, Path]:
+    files = {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
+    for path in sorted([*OWN_PRESETS.glob("[!.]*.yaml"), *OWN_PRESETS.glob("[!.]*.yml")]):
+        if files.setdefault(path.stem, path) != path:
+            raise InputError(f"{path}: there is a preset {path.stem} already; rename the file")
+    return files
+
+
+def presets(name: Any, place: str = "preset", above: tuple[str, ...] = ()) -> list[Source]:
+    """This preset, after those that it extends."""
+    files, name = preset_files(), str(name)
+    if name not in files:
+        raise InputError(f"{place}: unknown name {name!r}: {suggestion(name, files)}")
+    if name in above:
+        raise InputError(f"{place}: {name} would extend itself")
+    source = read_yaml(files[name])
+    if "preset" in source.values:
+        raise InputError(f"{source.place(('preset',))}: a preset builds on another with `extends`")
+    if (parent := source.values.pop("extends", None)) is None:
+        return [source]
+    return [*presets(parent, f"{source.place(('extends',))}: extends", (*above, name)), source]
 
 
 def with_whole_overrides(values: dict[str, Any]) -> dict[str, Any]:
@@ -110,15 +127,15 @@ def with_whole_overrides(values: dict[str, Any]) -> dict[str, Any]:
     return values | {"overrides": merged(dict.fromkeys(overrides, meta), overrides)}
 
 
-def errors_in(values: dict[str, Any]) -> list[Any]:
+def errors_in(schema: type[Settings], values: dict[str, Any]) -> list[Any]:
     try:
-        Settings(**values)
+        schema(**values)
     except ValidationError as error:
         return error.errors()
     return []
 
 
-def explained(error: Any) -> tuple[Address, str]:
+def explained(schema: type[Settings], error: Any) -> tuple[Address, str]:
     """The setting and the cause, but never the value, which could be a password."""
     address = tuple(str(part) for part in error["loc"] if part != "[key]")
     if error["type"] not in UNKNOWN:
@@ -126,19 +143,21 @@ def explained(error: Any) -> tuple[Address, str]:
     *sections, name = address
     if ":" in name:
         return (*sections, name.partition(":")[0]), "put a space after the colon"
-    known = Settings.model_fields
+    known = schema.model_fields
     if sections:
-        known = vars(known["meta" if sections[0] == "overrides" else sections[0]].default)
+        section: Any = known["meta" if sections[0] == "overrides" else sections[0]]
+        known = getattr(section.annotation, "model_fields", None) or vars(section.default)
     return address, f"unknown setting: {suggestion(name, known)}"
 
 
-def mistakes_in(values: dict[str, Any]) -> list[tuple[Address, str]]:
+def mistakes_in(schema: type[Settings], values: dict[str, Any]) -> list[tuple[Address, str]]:
     """A name is checked even where its value is empty."""
-    errors = [e for e in errors_in(values) if e["type"] in UNKNOWN or e["loc"][-1:] == ("[key]",)]
-    errors = errors or errors_in(without_empty(values))
+    errors = errors_in(schema, values)
+    errors = [e for e in errors if e["type"] in UNKNOWN or e["loc"][-1:] == ("[key]",)]
+    errors = errors or errors_in(schema, without_empty(values))
     if any(error["loc"][:1] == ("meta",) for error in errors):  # each override would repeat it
         errors = [error for error in errors if error["loc"][:1] != ("overrides",)]
-    return list(map(explained, errors))
+    return [explained(schema, error) for error in errors]
 
 
 def guesses_in(source: Source, settings: Settings) -> Iterator[tuple[Address, str]]:
@@ -160,7 +179,9 @@ def refuse(mistakes: list[tuple[Address, str]], sources: list[Source]) -> None:
     def line(address: Address, cause: str) -> str:
         def likeness(source: Source) -> int:
             typed = (".".join(other) for other, _ in leaves(source.values))
-            return any(name.startswith(".".join(address)) for name in typed)
+            if any(name.startswith(".".join(address)) for name in typed):
+                return 2
+            return address == ("corpora",) and source is sources[0]  # a preset that names none
 
         source = max(reversed(sources), key=likeness)
         if not address:
@@ -178,9 +199,13 @@ def load(config: Mapping[str, Any], params: Path = PARAMS) -> Settings:
     chosen: dict[str, Any] = {"preset": "demo"}
     for source in sources:
         chosen = merged(chosen, source.values)
-    values = with_whole_overrides(merged(preset(chosen["preset"]), chosen))
-    refuse(mistakes_in(values), sources)
-    settings = Settings(**without_empty(values))
+    layers = presets(chosen["preset"])
+    values = with_whole_overrides(reduce(merged, [*(layer.values for layer in layers), chosen], {}))
+    sources = [layer for layer in layers if Path(layer.name).parent == OWN_PRESETS] + sources
+    corpora = as_list(values.get("corpora"))
+    schema = with_own_corpora([*values, *(corpora if isinstance(corpora, list) else [])])
+    refuse(mistakes_in(schema, values), sources)
+    settings = schema(**without_empty(values))
     for source in sources:
         refuse(list(guesses_in(source, settings)), [source])
     return settings

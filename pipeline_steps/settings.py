@@ -1,17 +1,28 @@
 """Every setting, with its type, its limits and its default, which is the paper's value."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    create_model,
+    model_validator,
+)
 
-from pipeline_steps.corpora import CORPORA
+from pipeline_steps.corpora import BUILT_IN, CORPORA
 from pipeline_steps.corpora.adapter import Adapter
+from pipeline_steps.corpora.arabic import ArabicOptions
 from pipeline_steps.corpora.demo import DemoOptions
 from pipeline_steps.corpora.folder import FolderOptions
 from pipeline_steps.corpora.grid import GridOptions
 from pipeline_steps.corpora.lrw import LrwOptions
 from pipeline_steps.corpora.lrw1000 import Lrw1000Options
+from pipeline_steps.corpora.manifest import ManifestOptions
+from pipeline_steps.corpora.own import own_files
 from pipeline_steps.fields import Section, Several, UserPath, one_of
 from protocat.config import (
     CONDITIONS,
@@ -21,6 +32,7 @@ from protocat.config import (
     Modality,
     PretrainingRecipe,
 )
+from protocat.errors import InputError
 from protocat.methods import METHODS
 
 
@@ -80,7 +92,9 @@ class Settings(Section):
     grid: GridOptions = GridOptions()
     lrw: LrwOptions = LrwOptions()
     lrw1000: Lrw1000Options = Lrw1000Options()
+    arabic: ArabicOptions = ArabicOptions()
     folder: FolderOptions = FolderOptions()
+    manifest: ManifestOptions = ManifestOptions()
 
     video: EncoderConfig = EncoderConfig()
     audio: EncoderConfig = EncoderConfig()
@@ -117,7 +131,8 @@ class Settings(Section):
         return self.modalities[-1]
 
     def adapter(self, corpus: str) -> Adapter:
-        return CORPORA[corpus](getattr(self, corpus))
+        kind = CORPORA[corpus]
+        return kind(getattr(self, corpus, None) or kind.Options())
 
     def recipe(self, method: str) -> MetaRecipe:
         return self.overrides.get(method, self.meta)
@@ -125,3 +140,16 @@ class Settings(Section):
     def encoder(self, stream: str, backend: Any = None) -> EncoderConfig:
         config: EncoderConfig = getattr(self, stream)
         return replace(config, backend=backend or config.backend)
+
+
+def with_own_corpora(mentioned: Collection[Any]) -> type[Settings]:
+    """`Settings` with a section for each of these names that is a corpus of the user's."""
+    sections: dict[str, Any] = {}
+    for name, path in own_files().items():
+        if name in BUILT_IN or name in Settings.model_fields or hasattr(Settings, name):
+            raise InputError(
+                f"{path}: {name} is the name of a corpus or a setting; rename the file"
+            )
+        if name in mentioned:
+            sections[name] = CORPORA[name].Options, CORPORA[name].Options()
+    return create_model("Settings", __base__=Settings, **sections) if sections else Settings

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from pipeline_steps.corpora.tables import ClipTable, Row
+from pipeline_steps.corpora.tables import BOTH, ClipTable, Row
 from pipeline_steps.fields import Section
 from pipeline_steps.specs.publish import Figures
 from pipeline_steps.store.hashing import digest, fingerprint
@@ -47,6 +47,10 @@ class Adapter(Generic[SomeOptions]):
     def __init__(self, options: SomeOptions, raw: Path | None = None) -> None:
         self.options, self.raw = options, raw or RAW / self.name
 
+    def streams(self, remember: bool = False) -> tuple[str, ...] | None:
+        """None where that depends on raw data that is absent."""
+        return BOTH
+
     def shard_options(self) -> dict[str, Any]:
         """Those that shape the shards. With any others, the same shards serve."""
         raise NotImplementedError
@@ -65,6 +69,10 @@ class Adapter(Generic[SomeOptions]):
 
     def unread_files(self) -> list[Path]:
         """Those that lie among the recordings and are not taken for any."""
+        return []
+
+    def notices(self) -> list[str]:
+        """What the user should know about how the raw data is read."""
         return []
 
     def acquire(self, threads: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from pipeline_steps.corpora.tables import Row
 from pipeline_steps.specs.prepare import WriteShards
@@ -13,6 +14,7 @@ class Cropping:
     spec: WriteShards
     frames: int
     samples: int
+    scratch: Path | None = None  # for what is too large for memory
 
 
 @dataclass(frozen=True)

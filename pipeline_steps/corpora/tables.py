@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 PARTS = ("train", "val", "test")
+BOTH = ("audio", "video")  # the streams of a corpus that does not say otherwise
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,10 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from pipeline_steps.corpora.tables import BOTH
+from pipeline_steps.fields import Section
 from pipeline_steps.graph import keys
 from pipeline_steps.graph.jobs import Graph, Job
 from pipeline_steps.settings import Settings
@@ -13,12 +15,14 @@ from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.manifest import NAME
 from pipeline_steps.store.raw import raw_change
 from pipeline_steps.store.starting_model import seen_by
+from protocat.config import CONDITIONS
 from protocat.errors import InputError
 from protocat.files import write_text
 
 # Raise this when the same settings would give other shards; a golden test tells when.
 SHARD_VERSION = 2
 MOST_NAMED = 5  # of the files that are not read
+SomeSection = TypeVar("SomeSection", bound=Section)
 
 
 class ShardSets:
@@ -41,22 +45,36 @@ class ShardSets:
         """For git, so that a clone without a user's recordings still finds their shards."""
         return Path("data", f"{self.corpus}.fingerprint")
 
+    def saved(self) -> list[str]:
+        """The fingerprint, and then the stream if there is only one."""
+        return self.fingerprint_file.read_text().split() if self.fingerprint_file.exists() else []
+
+    @cached_property
+    def streams(self) -> tuple[str, ...]:
+        return self.adapter.streams(self.record) or tuple(self.saved()[1:]) or BOTH
+
+    @property
+    def lone_stream(self) -> list[str]:
+        return [] if self.streams == BOTH else list(self.streams)
+
     def recordings(self) -> str | None:
         if not self.adapter.is_collection:
             return None
         if raw := self.adapter.raw_files():
             return raw.fingerprint(self.record)
-        return self.fingerprint_file.read_text().strip() if self.fingerprint_file.exists() else None
+        return next(iter(self.saved()), None)
 
     @cached_property
     def spec(self) -> WriteShards:
+        streams = {"streams": self.lone_stream} if self.lone_stream else {}
+        finds_faces = self.adapter.finds_faces and "video" in self.streams
         return WriteShards(
             **self.common,
-            selection=self.adapter.shard_options(),
+            selection=self.adapter.shard_options() | streams,
             version=SHARD_VERSION,
             data_version=self.settings.data_version,
             crop=self.settings.crop,
-            landmarks=self.settings.landmarks if self.adapter.finds_faces else None,
+            landmarks=self.settings.landmarks if finds_faces else None,
             recordings=self.recordings(),
         )
 
@@ -84,7 +102,7 @@ class ShardSets:
         else:
             job, recordings = self.whole, self.spec.recordings
         if recordings and self.record and not self.used:
-            path, line = self.fingerprint_file, f"{recordings}\n"
+            path, line = self.fingerprint_file, " ".join([recordings, *self.lone_stream]) + "\n"
             if not path.exists() or path.read_text() != line:
                 write_text(path, line)
         return self.used.setdefault(job.name, job)
@@ -112,7 +130,7 @@ class ShardSets:
                 )
 
     def notices(self) -> list[str]:
-        notices = []
+        notices = self.adapter.notices()
         if unread := self.adapter.unread_files():
             more = f", and {len(unread) - MOST_NAMED} more" if len(unread) > MOST_NAMED else ""
             names = ", ".join(map(str, unread[:MOST_NAMED]))
@@ -127,3 +145,30 @@ class ShardSets:
                     "run `protocat keep` if the crops are the same."
                 )
         return notices
+
+
+def narrowed(section: SomeSection, name: str, possible: list[str], cause: str) -> SomeSection:
+    """A list that is a default shrinks to what is possible. One that was typed must be so."""
+    field = name.rpartition(".")[2]
+    wanted = getattr(section, field)
+    kept = [value for value in wanted if value in possible]
+    if kept != wanted and (field in section.model_fields_set or not kept):
+        lacking = ", ".join(value for value in wanted if value not in kept)
+        raise InputError(f"{name}: {cause}, so it cannot give {lacking}. Leave that out.")
+    return section.model_copy(update={field: kept})
+
+
+def fitted_to_streams(settings: Settings, shard_sets: list[ShardSets]) -> Settings:
+    """With only the modalities and conditions that every corpus has the streams for."""
+    lone = {sets.streams[0]: sets.corpus for sets in shard_sets if sets.lone_stream}
+    if len(lone) > 1:
+        raise InputError(f"corpora: {' and '.join(lone.values())} have no stream in common")
+    for stream, corpus in lone.items():
+        cause = f"{corpus} has only {stream}"
+        conditions = [name for name in CONDITIONS if CONDITIONS[name].stream in (None, stream)]
+        robustness = narrowed(settings.robustness, "robustness.conditions", conditions, cause)
+        settings = narrowed(settings, "modalities", [stream], cause)
+        settings = settings.model_copy(update={"robustness": robustness})
+    for sets in shard_sets:
+        sets.settings = settings
+    return settings

@@ -54,13 +54,18 @@ def with_copies_merged(shards: ShardSet, clips: dict[str, StoredClip]) -> dict[s
 
     stored = list(clips.values())
     ripples = np.stack([ripple(sound(number)) for number in range(len(stored))])
-    pairs = [(number, number) for number in range(len(stored))]
+    firsts: dict[str, int] = {}
+    pairs = [(firsts.setdefault(clip.content, n), n) for n, clip in enumerate(stored)]
     for start in range(0, len(stored), BLOCK):
         for first, second in np.argwhere(ripples[start:][:BLOCK] @ ripples.T > WORTH_COMPARING):
             first += start
-            if first < second and likeness(sound(first), sound(second)) > SAME_WAVEFORM:
+            # Neighbours in one recording share sound without being copies.
+            if first >= second or stored[first].recording == stored[second].recording:
+                continue
+            if likeness(sound(first), sound(second)) > SAME_WAVEFORM:
                 pairs.append((first, second))
-    _, takes = connected_components(coo_array(([1] * len(pairs), np.transpose(pairs))), False)
+    links = coo_array(([1] * len(pairs), np.transpose(pairs)), shape=(len(stored), len(stored)))
+    _, takes = connected_components(links, False)
     contents: dict[int, str] = {}
     return {
         clip.id: replace(clip, content=contents.setdefault(take, clip.content))

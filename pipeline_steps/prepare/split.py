@@ -59,7 +59,7 @@ def left_out(before: Parts, after: Parts, cause: str) -> list[dict[str, str]]:
 
 def divide(shards: ShardSet, spec: SplitClasses) -> Outcome:
     adapter, frames, catalogue = adapter_of(spec), shards.about["frames"], shards.catalogue()
-    if adapter.is_collection:
+    if adapter.is_collection and "audio" in shards.about["streams"]:
         from pipeline_steps.prepare.copies import with_copies_merged
 
         catalogue = replace(catalogue, clips=with_copies_merged(shards, catalogue.clips))

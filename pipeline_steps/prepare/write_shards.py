@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import pickle
 import shutil
 import tarfile
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from itertools import chain, islice
@@ -33,29 +35,64 @@ from protocat.progress import log, tracked
 
 CLIPS_PER_SHARD = 1000
 SOURCES_IN_FLIGHT = 1024
+CLIPS_IN_MEMORY = 100  # of one source
+ENCODERS = {"video": to_jpeg, "audio": to_wav}
 Sample = dict[str, Any]  # a row's fields, with either its encoded clip or an `error`
 
 
-def prepare(root: Path, cropping: Cropping, rows: list[Row]) -> list[Sample]:
-    """The samples of one source."""
+def samples_of(root: Path, cropping: Cropping, rows: list[Row]) -> Iterator[Sample]:
+    """Of one source."""
     cv2.setNumThreads(1)
     if cropping.spec.landmarks:
         landmarker(cropping.spec.landmarks)  # its failure is no fault of one clip
     source, reader = rows[0].source, import_module(CORPORA[cropping.spec.corpus].reader)
-    samples, cutter, recording = [], None, source
+
+    def failed(row: Row, error: InputError) -> Sample:
+        return vars(row) | {"error": str(error).replace(f"{root}/", "")}
+
+    try:
+        cutter = reader.open_source(root, source, cropping)
+    except InputError as error:
+        yield from [failed(row, error) for row in rows]
+        return
+    recording = checksum(root / source)[:16] if (root / source).is_file() else source
     for row in rows:
         try:
-            if cutter is None:
-                cutter = reader.open_source(root, source, cropping)
-                recording = checksum(root / source)[:16] if (root / source).is_file() else source
             cut = cutter(row)
         except InputError as error:
-            samples.append(vars(row) | {"error": str(error).replace(f"{root}/", "")})
+            yield failed(row, error)
             continue
-        media = {"jpg": to_jpeg(cut.clip.video), "wav": to_wav(cut.clip.audio)}
+        media = {
+            kind: ENCODERS[stream](cut.clip.streams[stream])
+            for stream, kind in STREAM_KINDS.items()
+            if stream in cropping.spec.streams
+        }
         identity = {"recording": recording, "content": content_hash(*media.values())}
-        samples.append(vars(row) | {"first": cut.first, "flaw": cut.flaw} | identity | media)
-    return samples
+        yield vars(row) | {"first": cut.first, "flaw": cut.flaw} | identity | media
+
+
+@dataclass(frozen=True)
+class Spilled:
+    """A long recording's samples, which wait in a file until they are read, once."""
+
+    path: Path
+    count: int
+
+    def __iter__(self) -> Iterator[Sample]:
+        with self.path.open("rb") as file:
+            self.path.unlink()
+            yield from (pickle.load(file) for _ in range(self.count))
+
+
+def prepare(root: Path, cropping: Cropping, rows: list[Row]) -> Iterable[Sample]:
+    """The samples of one source, in a form that a worker can hand over."""
+    samples = samples_of(root, cropping, rows)
+    if len(rows) <= CLIPS_IN_MEMORY:
+        return list(samples)
+    with tempfile.NamedTemporaryFile(dir=cropping.scratch, delete=False) as file:
+        for sample in samples:
+            pickle.dump(sample, file)
+    return Spilled(Path(file.name), len(rows))
 
 
 def prepared(root: Path, cropping: Cropping, rows: list[Row], processes: int) -> Iterator[Sample]:
@@ -70,7 +107,8 @@ def prepared(root: Path, cropping: Cropping, rows: list[Row], processes: int) ->
             sources[n : n + SOURCES_IN_FLIGHT] for n in range(0, len(sources), SOURCES_IN_FLIGHT)
         )
         work = partial(prepare, root, cropping)
-        results = chain.from_iterable(pool.imap(work, some, 4) for some in slices)
+        batch = 4 if len(sources) > 16 * processes else 1  # a few sources may be long ones
+        results = chain.from_iterable(pool.imap(work, some, batch) for some in slices)
         yield from chain.from_iterable(tracked(results, len(sources), "cropping"))
 
 
@@ -84,7 +122,7 @@ def write_shard(path: Path, samples: Iterable[Sample]) -> list[Sample]:
         TarWriter(file, encoder=False, mtime=0, format=tarfile.USTAR_FORMAT) as writer,
     ):
         for sample in samples:
-            media = {kind: sample.pop(kind) for kind in STREAM_KINDS.values()}
+            media = {kind: sample.pop(kind) for kind in STREAM_KINDS.values() if kind in sample}
             key = hashlib.sha256(sample["id"].encode()).hexdigest()[:20]
             for kind, data in (media | {"txt": sample["word"].encode()}).items():
                 if kind in media:
@@ -116,7 +154,7 @@ def write_shards(step: Step[WriteShards]) -> None:
     index: list[Sample] = []
     with tempfile.TemporaryDirectory(dir=step.work) as scratch:
         root = adapter.sources(rows, Path(scratch))
-        cropping = Cropping(spec, table["frames"], table["samples"])
+        cropping = Cropping(spec, table["frames"], table["samples"], Path(scratch))
         samples = usable(prepared(root, cropping, rows, step.threads))
         for number, first in enumerate(samples):
             name = f"clips-{number:04}.tar"
@@ -140,6 +178,8 @@ def write_shards(step: Step[WriteShards]) -> None:
     about = {name: getattr(adapter, name) for name in ("title", "licensed", "synthetic")}
     about |= {name: table[name] for name in ("frames", "samples", "facts")}
     about |= {"crop": {"width": width, "landmarks": spec.landmarks}}
+    if len(spec.streams) == 1:
+        about["streams"] = spec.streams
     step.write_json(
         "corpus.json", {"corpus": spec.corpus} | about | {"skipped": skipped, "flawed": flawed}
     )

@@ -37,11 +37,17 @@ class WriteShards(CorpusSpec):
     landmarks: str | None
     recordings: str | None  # their fingerprint, for a corpus whose recordings come and go
 
+    @property
+    def streams(self) -> list[str]:
+        """`selection` names them only where there is one, so older shard sets keep their keys."""
+        return self.selection.get("streams", ["audio", "video"])
+
     def modules(self) -> list[str]:
         from pipeline_steps.corpora import CORPORA
 
         adapter = CORPORA[self.corpus]
-        return [*super().modules(), adapter.__module__, adapter.reader]
+        classes = [kind.__module__ for kind in (adapter, *adapter.__bases__)]
+        return [*super().modules(), *classes, adapter.reader]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +60,11 @@ class SplitClasses(CorpusSpec):
     start_from: Path | None = unkeyed()
 
     def modules(self) -> list[str]:
-        from pipeline_steps.corpora import CORPORA
+        from pipeline_steps.corpora import BUILT_IN, CORPORA
 
-        return [*super().modules(), CORPORA[self.corpus].splitter]
+        adapter = CORPORA[self.corpus]
+        own = [] if self.corpus in BUILT_IN else [adapter.__module__]
+        return [*super().modules(), adapter.splitter, *own]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from pipeline_steps.corpora.tables import ClassSplit, Row
+from pipeline_steps.corpora.tables import BOTH, ClassSplit, Row
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.manifest import Result
 
@@ -36,6 +36,7 @@ class Catalogue:
     rows: list[Row]  # the whole clip table, so that a clip that could not be read changes no draw
     clips: dict[str, StoredClip]  # by id
     facts: dict[str, Any]
+    frames: int = 1  # in a clip
 
 
 def content_hash(*media: bytes) -> str:
@@ -45,7 +46,7 @@ def content_hash(*media: bytes) -> str:
 class ShardSet:
     def __init__(self, result: Result) -> None:
         self.result = result
-        self.about: dict[str, Any] = result.json("corpus.json")
+        self.about: dict[str, Any] = {"streams": list(BOTH)} | result.json("corpus.json")
         # Format 1 holds the clips of one class split, and no hashes of them.
         self.has_own_split: bool = result.manifest.content["format"] == 1
         self.column = cache(self.read_column)
@@ -76,7 +77,7 @@ class ShardSet:
             clip["id"]: StoredClip(*((clip | {"row": row})[f.name] for f in fields(StoredClip)))
             for row, clip in enumerate(index)
         }
-        return Catalogue(rows, clips, self.about.get("facts", {}))
+        return Catalogue(rows, clips, self.about.get("facts", {}), self.about["frames"])
 
     def own_split(self) -> ClassSplit:
         index, settings = self.index.read().to_pylist(), self.result.manifest.content["settings"]

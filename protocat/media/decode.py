@@ -50,11 +50,15 @@ def opened(path: Path) -> Iterator[InputContainer]:
         raise InputError(f"{path}: {cause} ({error.strerror})") from None
 
 
+def picture_of(container: InputContainer) -> av.VideoStream | None:
+    cover_art = av.stream.Disposition.attached_pic
+    return next((s for s in container.streams.video if cover_art not in s.disposition), None)
+
+
 def probe(path: Path) -> Source:
     """Read every packet but decode only the first, which is cheap and finds a cut-off file."""
     with opened(path) as container:
-        cover_art = av.stream.Disposition.attached_pic
-        video = next((s for s in container.streams.video if cover_art not in s.disposition), None)
+        video = picture_of(container)
         if video is None and not container.streams.audio:
             raise InputError(f"{path}: has neither picture nor sound")
         origin = (container.start_time or 0) / av.time_base

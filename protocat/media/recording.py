@@ -1,12 +1,14 @@
 """A recording as the model sees it. Shards, enrolment and spotting all read through here."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
-from protocat.config import FRAME_RATE, SAMPLES_PER_FRAME
+from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLES_PER_FRAME
 from protocat.errors import InputError
 from protocat.media import decode
 from protocat.media.clip import Clip, cut
@@ -90,6 +92,19 @@ class Recording:
         if not (blocks := list(self.blocks())):
             raise InputError(f"{self.path}: is empty")
         return joined(blocks)
+
+    def on_disk(self, folder: Path | None) -> Clip:
+        """The whole, of any length, mapped from files in `folder` that vanish with the clip."""
+        with ExitStack() as stack:
+            files = {name: stack.enter_context(TemporaryFile(dir=folder)) for name in self.streams}
+            for block in self.blocks():
+                for name, values in block.streams.items():
+                    values.tofile(files[name])
+            if not all(file.tell() for file in files.values()):
+                raise InputError(f"{self.path}: is empty")
+            video = np.memmap(files["video"], np.uint8, "r") if "video" in files else None
+            audio = np.memmap(files["audio"], np.int16, "r") if "audio" in files else None
+        return Clip(None if video is None else video.reshape(-1, CROP_SIZE, CROP_SIZE), audio)
 
     def require_face(self, first: int, frames: int) -> None:
         if not self.seen[max(first, 0) : first + frames].all():

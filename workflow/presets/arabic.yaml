@@ -1,0 +1,12 @@
+# Many voices and no picture, on two cores: small encoders, frozen after pre-training.
+extends: grid
+corpora: [arabic]
+queries: 15
+episodes: 1000
+audio: {widths: [64, 96], hidden: 48}
+pretrain: {epochs: 12}
+meta: {epochs: 4, validation_episodes: 50}
+tuning: 3
+calibration_episodes: 200
+sweep: {episodes: 200}
+robustness: {episodes: 200}
