@@ -65,6 +65,14 @@ def test_words_that_are_apart_are_all_used_and_copies_stay_together():
     assert all(places[clip.id] == places[clip.content] for clip in clips)
 
 
+def test_rare_words_do_not_cost_training_its_common_ones():
+    clips = talks(8, 2)
+    clips += [replace(c, id=f"r{c.id}", word=c.id, recording=c.id, content=c.id * 2) for c in clips]
+    result, parts = drawn(clips)
+    assert len({clip.word for clip in parts["train"]}) == 6
+    assert "160 words were left out" in result.notes[1]
+
+
 def test_speakers_are_held_out_as_asked_or_the_reason_is_given():
     assert drawn(talks(3, 4), held_out="speakers")[0].by_speaker
     assert not drawn(talks(8, 4), held_out="clips")[0].by_speaker

@@ -65,6 +65,8 @@ def test_a_table_reads_the_same_however_it_was_saved(raw, content):
         ("é.wav,thank", "b.wav,thank", "line 3: 'day/b.wav' is not a file"),
         ("thank you", "", "line 3: the word is empty"),
         ("thank you", '"thank you', "line 3: a quotation mark"),
+        ("thank you", '"thank\nyou"', "line 3: `word` holds a line break"),
+        ("1.25,1.5", '"1,234.5","1.235,0"', "line 3: starts at 1234.5 s"),
         ("1.25,1.5", "1,25,1,5", "line 3: has 7 cells"),
         ("1.25,1.5", "1:25,1:26", "line 3: `start` is '1:25'"),
         ("1.25,1.5", "nan,1.5", "line 3: `start` is 'nan'"),

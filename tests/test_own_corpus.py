@@ -2,7 +2,6 @@
 
 import pytest
 
-from pipeline_steps.graph import keys
 from pipeline_steps.params import read_yaml
 from protocat.errors import InputError
 from tests.projects import Project, rules_run
@@ -71,8 +70,6 @@ def test_adding_files_changes_no_other_key_even_if_they_are_drafts(tmp_path):
 
 def test_keys_follow_the_code_and_the_options_but_not_comments(own):
     def names(**settings):
-        keys.summary.cache_clear()
-        keys.code.cache_clear()
         plan = own.plan(**settings)
         return plan.shards[0].name, plan.runs[0].name
 

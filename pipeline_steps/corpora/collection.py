@@ -12,6 +12,7 @@ from pipeline_steps.corpora.streams import census, common_streams
 from pipeline_steps.corpora.tables import BOTH
 from pipeline_steps.fields import Section, Several
 from protocat.errors import InputError
+from protocat.recognition import spelling
 
 ClipFrames = Annotated[int, Field(ge=5, le=75)]
 
@@ -26,14 +27,14 @@ SomeOptions = TypeVar("SomeOptions", bound=CollectionOptions)
 
 
 class Spellings:
-    """Names that differ only in case or spacing are one name, spelt as it was first met."""
+    """Names that differ only in case, spacing or invisible characters are one, as first spelt."""
 
     def __init__(self) -> None:
         self.known: dict[str, str] = {}
 
     def __call__(self, name: str) -> str:
         name = " ".join(unicodedata.normalize("NFC", name).split())
-        return self.known.setdefault(name.casefold(), name)
+        return self.known.setdefault(spelling.key(name), name)
 
 
 class Collection(Adapter[SomeOptions]):

@@ -75,7 +75,8 @@ class Drawing:
             if keep_given and size(part) >= fewest:
                 continue
             spare = [word for word in self.words if word not in novel and fits(word, part)]
-            count = novel_count(len(self.words), self.share) - size(part)
+            # A share of the words that can serve, or a corpus's few common ones would all be taken.
+            count = max(novel_count(len(spare) + len(novel), self.share), fewest) - size(part)
             novel |= dict.fromkeys(spare[: max(count, 0)], part)
             if size(part) < fewest:
                 raise InputError(
@@ -92,7 +93,7 @@ class Drawing:
         if len(set(self.words) - set(rare) - set(novel)) < 2:
             raise InputError(f"fewer than two base words have {EPISODE_CLIPS} clips to train on")
         if rare:
-            names = ", ".join(rare[:MOST_NAMED]) + (", ..." if rare[MOST_NAMED:] else "")
+            names = ", ".join(rare[:MOST_NAMED]) + (" and others" if rare[MOST_NAMED:] else "")
             said.append(f"{len(rare)} words were left out, as they have too few clips: {names}.")
         if unused := len(self.clips) - len(parts):
             said.append(f"{unused} clips of new words are not used, as they lie in other parts.")

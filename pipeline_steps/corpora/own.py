@@ -43,7 +43,8 @@ def adapter_in(path: Path, source: bytes) -> type[Adapter]:
     name = path.stem
     if not (name.isascii() and name.isidentifier()):
         raise InputError(f"{path}: name the file with letters, digits and _ alone, a letter first")
-    module = sys.modules[f"{FOLDER}.{name}"] = ModuleType(f"{FOLDER}.{name}")
+    # Named by its path, which is how keys find a user's code.
+    module = sys.modules[path.as_posix()] = ModuleType(path.as_posix())
     module.__file__ = str(path)
     with blaming(path):
         exec(compile(source, path, "exec"), vars(module))

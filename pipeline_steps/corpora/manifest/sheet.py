@@ -19,6 +19,7 @@ OTHER_NAMES = {name: name for name in COLUMNS[2:]} | {"begin": "start", "onset":
 OTHER_NAMES |= {"stop": "end", "offset": "end", "talker": "speaker", "spk": "speaker"}
 OTHER_NAMES |= dict.fromkeys(["split", "set", "subset", "partition"], "part")
 SECONDS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '])\d{3}(?!\1)[.,]\d+")  # as in 1,234.5
 CLOCK = re.compile(r"\d+:[0-5]\d:[0-5]\d(\.\d+)?|\d+:[0-5]\d\.\d+")  # 1:30 may be minutes or hours
 
 
@@ -78,8 +79,11 @@ def check_header(place: str, header: list[str]) -> None:
 
 
 def seconds(place: str, column: str, cell: str) -> float | None:
-    if not (text := cell.replace(",", ".")):
+    if not (text := unicodedata.normalize("NFKC", cell)):
         return None
+    if grouped := THOUSANDS.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    text = text.replace(",", ".")
     if not (SECONDS.fullmatch(text) or CLOCK.fullmatch(text)):
         raise InputError(
             f"{place}: `{column}` is {cell!r}; give seconds, such as 62.5, or a time such as "
@@ -110,7 +114,10 @@ def read_sheet(path: Path, encoding: str | None = None) -> Iterator[Entry]:
             )
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
         if not row["file"]:
-            raise InputError(f"{place}: the file is empty")
+            raise InputError(f"{place}: the cell for `file` is empty")
+        for column in COLUMNS:
+            if re.search(r"[\0-\x08\n-\x1f]", row[column]):  # as when a stray quote joins rows
+                raise InputError(f"{place}: `{column}` holds a line break or a control character")
         start, end = (seconds(place, column, row[column]) for column in ("start", "end"))
         file = file_named(path.parent, row["file"])
         yield Entry(file, row["word"], start, end, row["speaker"], row["part"], place)
