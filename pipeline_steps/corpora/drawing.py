@@ -76,7 +76,8 @@ class Drawing:
                 continue
             spare = [word for word in self.words if word not in novel and fits(word, part)]
             # A share of the words that can serve, or a corpus's few common ones would all be taken.
-            count = max(novel_count(len(spare) + len(novel), self.share), fewest) - size(part)
+            common = sum(supply[word, part] >= EPISODE_CLIPS for word in self.words)
+            count = max(novel_count(common, self.share), fewest) - size(part)
             novel |= dict.fromkeys(spare[: max(count, 0)], part)
             if size(part) < fewest:
                 raise InputError(
