@@ -16,9 +16,12 @@ NOT_CODE = {
     "protocat.errors",
     "protocat.files",
     "protocat.progress",
+    "protocat.registry",
+    "protocat.training.tensorboard",
     "pipeline_steps.corpora",
     "pipeline_steps.corpora.download",
     "pipeline_steps.fields",
+    "pipeline_steps.plugins",
     "pipeline_steps.step",
     "pipeline_steps.store",
     "pipeline_steps.store.hashing",
@@ -31,6 +34,9 @@ NOT_BEHAVIOUR = {"annotation", "returns", "type_comment", "type_ignores", "kind"
 
 
 def source_file(module: str) -> Path | None:
+    """A user's own module is named by its path in the working folder."""
+    if module.endswith(".py") and "/" in module:
+        return Path(module) if Path(module).is_file() else None
     stem = SOURCE.joinpath(*module.split("."))
     return next((p for p in (stem.with_suffix(".py"), stem / "__init__.py") if p.is_file()), None)
 
@@ -102,12 +108,23 @@ class Module:
             yield alias.asname or alias.name.partition(".")[0], ".".join([*origin, alias.name])
 
 
-@cache
 def summary(module: str) -> tuple[str, set[str]]:
     """A module's hash, with that of its template if it has one, and our modules that it uses."""
+    # A user's file depends on the working folder, so it is remembered by its content.
+    own = source_file(module) if "/" in module else None
+    return summarise(module, own.read_bytes() if own else None)
+
+
+@cache
+def summarise(module: str, content: bytes | None) -> tuple[str, set[str]]:
     if (path := source_file(module)) is None:
         return "", set()
-    reduced, template = Module(module, path), path.with_suffix(".html")
+    try:
+        reduced, template = Module(module, path), path.with_suffix(".html")
+    except SyntaxError:
+        if content is None:
+            raise
+        return "", set()  # a user's file that is in use has been refused by now
     used = {
         origin if source_file(origin) else origin.rpartition(".")[0]
         for _, origin in reduced.imports
@@ -117,7 +134,6 @@ def summary(module: str) -> tuple[str, set[str]]:
     return digest([reduced.tree, reduced.imports, page]), used - NOT_CODE
 
 
-@cache
 def code(*modules: str) -> dict[str, str]:
     """A hash for each of these modules and for every one of ours that they use."""
     found, waiting = set(), set(modules)

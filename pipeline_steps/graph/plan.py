@@ -6,7 +6,7 @@ from typing import Any
 from pipeline_steps.corpora import CORPORA
 from pipeline_steps.graph.experiment import Experiment
 from pipeline_steps.graph.jobs import Graph, Job
-from pipeline_steps.graph.shard_sets import ShardSets
+from pipeline_steps.graph.shard_sets import ShardSets, fitted_to_streams
 from pipeline_steps.settings import Settings
 from pipeline_steps.specs.publish import (
     Publish,
@@ -29,8 +29,9 @@ class Plan:
     """Planning changes no file, unless `record` lets it note the raw data's fingerprints."""
 
     def __init__(self, settings: Settings, record: bool = False) -> None:
-        self.settings, self.graph = settings, Graph()
+        self.graph = Graph()
         self.shard_sets = [ShardSets(self.graph, settings, c, record) for c in settings.corpora]
+        self.settings = settings = fitted_to_streams(settings, self.shard_sets)
         next_seed, next_split = int(settings.vary != "split"), int(settings.vary != "seed")
         self.experiments = [
             Experiment(shard_sets, settings.seed + n * next_seed, settings.split + n * next_split)
@@ -94,6 +95,8 @@ class Plan:
 
     def plan_ablations(self) -> Groups:
         """Table 2 can be asked for by name even where `methods` and `modalities` leave it out."""
+        if any(shard_sets.lone_stream for shard_sets in self.shard_sets):
+            return {}
         try:
             ablations = self.each(lambda e: map(e.ablation, ABLATIONS))
         except InputError:  # the starting model lacks a stream

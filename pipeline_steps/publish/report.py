@@ -100,7 +100,7 @@ def section(runs: Runs, spec: Report) -> dict[str, Any]:
         "split": split.about,
         "tables": layouts,
         "plots": score_plots(scores, runs) | training_plots(about["title"], runs),
-        "crops": sample_crops(split) if may_show else {},
+        "crops": sample_crops(split) if may_show and "video" in about["streams"] else {},
         "confused": main,
         "problems": problems[:MOST_LISTED],
         "runs": list({r.name: r.manifest.content for some in runs.values() for r in some}.values()),

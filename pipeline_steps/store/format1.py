@@ -61,6 +61,7 @@ def wanted_settings(adapter: Adapter, spec: WriteShards, split: int) -> dict[str
     if "by_track" in settings:
         settings["by_track"] = adapter.split_options(split)["by_track"]
     if adapter.is_collection:
+        settings = {name: settings[name] for name in ("clip_frames", "novel_share")}
         raw = adapter.raw_files()
         settings["clips"] = fingerprint(adapter, raw) if raw else spec.recordings
     for name in ("url", "parts", "lists", "frames", "audio", "info"):

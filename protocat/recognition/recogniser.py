@@ -45,6 +45,8 @@ class Recogniser:
         crop = Crop(**self.bundle.card["crop"])
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
         self.weights_id = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
+        # A model of sound alone has no use for a face, and must not fail for want of one.
+        self.only = "audio" if list(self.bundle.card["heads"]) == ["audio"] else None
         self.examples = lru_cache(maxsize=1)(self.read_examples)
 
     def words(self) -> dict[str, int]:
@@ -69,7 +71,7 @@ class Recogniser:
             raise InputError(f"no recording of {word!r} was given")
         examples, notes = [], []
         for path, time in zip(paths, time_for_each(at, paths), strict=True):
-            excerpt = read_word(path, self.crop, self.bundle.frames, time, only)
+            excerpt = read_word(path, self.crop, self.bundle.frames, time, only or self.only)
             example = Example(word, excerpt.centre, self.crop.width, "", excerpt.clip.streams)
             examples.append(self.embedded(example))
             notes += [f"{path}: {note}" for note in excerpt.notes]
@@ -107,7 +109,7 @@ class Recogniser:
         only: str | None = None,
     ) -> Prediction:
         """`threshold` replaces the fitted one, and 0 turns "unknown" off."""
-        excerpt = read_word(Path(file), self.crop, self.bundle.frames, at, only)
+        excerpt = read_word(Path(file), self.crop, self.bundle.frames, at, only or self.only)
         classifier = self.classifier(list(excerpt.clip.streams), Path(file))
         clip = self.bundle.window(excerpt.clip, excerpt.centre)
         (probabilities,) = classifier.probabilities([clip])
@@ -129,7 +131,7 @@ class Recogniser:
         self, file: File, threshold: float | None = None, only: str | None = None
     ) -> Iterator[Prediction]:
         """Each occurrence of an enrolled word, as it is found."""
-        recording = Recording(Path(file), self.crop, only)
+        recording = Recording(Path(file), self.crop, only or self.only)
         if "audio" in recording.streams and not any(
             map(audible, Recording(recording.path, self.crop, "audio").blocks())
         ):
