@@ -71,7 +71,7 @@ def scores(experiment: Experiment) -> list[list[float]]:
         for part in ("train", "val")
     )
     clean, recipe = validation[0].streams, job.spec.recipe
-    model = features.untrained(BOTH, holds="all")
+    model = features.untrained(BOTH, whole=True)
     white_noise = encoded(
         model.embedder("audio"),
         clips_of(features.split, "val", "audio", "white0"),

@@ -18,6 +18,7 @@ from pipeline_steps.corpora.tables import PARTS
 from pipeline_steps.fields import suggestion
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.graph.plan import Plan
+from pipeline_steps.plugins import method_names
 from pipeline_steps.prepare.check import shortfall
 from pipeline_steps.store.clips import DECODERS, clips_of
 from pipeline_steps.store.features import Features
@@ -28,10 +29,10 @@ from pipeline_steps.store.split import Split
 from pipeline_steps.store.starting_model import SEEN
 from protocat.config import STREAMS
 from protocat.data.embedding import Embeddings, Rows, encoded
-from protocat.data.episodes import Draw, Sampler
+from protocat.data.episodes import Draw
+from protocat.data.inputs import scaled
 from protocat.errors import InputError
 from protocat.evaluation.scoring import logits_of, outcome_of
-from protocat.methods import METHODS
 from protocat.methods.base import Method, Sizes, TrainingSet
 from protocat.methods.build import build
 from protocat.recognition.bundle import Bundle
@@ -96,17 +97,21 @@ class Scorer:
         return outcome_of(self.logits(episodes), episodes.draw).means()
 
 
-class Function(nn.Module):
-    def __init__(self, function: Encoder) -> None:
+class OwnEncoder(nn.Module):
+    """A user's module or function, which is given scaled clips."""
+
+    def __init__(self, encode: Encoder) -> None:
         super().__init__()
-        self.forward = function  # type: ignore[method-assign]
+        self.encode = encode
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """[clips, frames, width]. A vector for each clip counts as one frame."""
+        values = self.encode(scaled(clips))
+        return values if values.dim() == 3 else values[:, None]
 
 
-def embedded(encoder: Encoder, clips: Rows) -> Embeddings:
-    """A vector for each clip counts as one frame."""
-    module = encoder if isinstance(encoder, nn.Module) else Function(encoder)
-    values = torch.cat([batch.cpu() for batch in encoded(module, clips)])
-    return Embeddings(values if values.dim() == 3 else values[:, None])
+def embedded(encoder: nn.Module, clips: Rows) -> Embeddings:
+    return Embeddings(torch.cat([batch.cpu() for batch in encoded(encoder, clips)]))
 
 
 def finished(job: Job, target: str) -> Result:
@@ -139,21 +144,21 @@ class Corpus:
     def stream(self, part: str) -> webdataset.DataPipeline:
         return self.shards.stream(set(self.split.column(known(part), "key")))
 
-    def episodes(self, count: int = 1, part: str = "test", **shape: int) -> Episodes:
+    def episodes(self, count: int = 1, part: str = "test", **shape: Any) -> Episodes:
         """With the settings' `ways`, `shots` and `queries`, they are the first of Table 1's."""
         wanted = replace(self.experiment.main_case.shape, **shape)
         if known(part) == "train":
             raise InputError('the train part has no new words: draw from "val" or "test"')
         if cause := shortfall(self.split, part, wanted, self.settings.fewest_queries):
             raise InputError(cause)
-        sampler = Sampler(self.split.labels(part), self.base, wanted, "test")
+        sampler = self.split.sampler(part, wanted)
         rng = np.random.default_rng([self.settings.seed, part == "test", 5])
         return Episodes(part, sampler.draw(count, rng))
 
-    def scorer(self, method: Method, encoders: Mapping[str, Encoder]) -> Scorer:
+    def scorer(self, method: Method, encoders: Mapping[str, nn.Module]) -> Scorer:
         return Scorer(method, cache(partial(self.embed, encoders)))
 
-    def embed(self, encoders: Mapping[str, Encoder], part: str) -> dict[str, Embeddings]:
+    def embed(self, encoders: Mapping[str, nn.Module], part: str) -> dict[str, Embeddings]:
         for stream in encoders.keys() - set(self.shards.about["streams"]):
             raise InputError(f"{self.experiment.corpus} has no {stream}")
         return {
@@ -162,21 +167,23 @@ class Corpus:
 
     def untrained(self, method: str, **encoders: Encoder) -> Scorer:
         """A method as it starts, on the output of your own `audio` or `video` encoder, or both."""
-        if method not in METHODS:
-            raise InputError(f"unknown method {method!r}: {suggestion(method, METHODS)}")
+        if method not in (names := method_names()):
+            raise InputError(f"unknown method {method!r}: {suggestion(method, names)}")
         if not encoders:
             raise InputError("give an encoder as `audio`, as `video`, or as both")
-        encoders = dict(sorted(encoders.items()))
-        tables, labels = self.embed(encoders, "train"), torch.from_numpy(self.split.labels("train"))
-        sizes = Sizes(self.base, *next(iter(tables.values())).values.shape[1:])
-        head = build(METHODS[method].path, tuple(encoders), sizes, **METHODS[method].options)
+        modules = {stream: OwnEncoder(encoders[stream]) for stream in sorted(encoders)}
+        tables, labels = self.embed(modules, "train"), torch.from_numpy(self.split.labels("train"))
+        shapes = {s: (t.values.shape[1], t.values.shape[2]) for s, t in tables.items()}
+        sizes = Sizes(self.base, *next(iter(shapes.values())), by_stream=shapes)
+        entry = self.experiment.entry(method)
+        head = build(entry.path, tuple(modules), sizes, **entry.options)
         head.start(
             {
                 stream: TrainingSet(partial(iter, [table.values]), labels)
                 for stream, table in tables.items()
             }
         )
-        return self.scorer(head, encoders)
+        return self.scorer(head, modules)
 
     def trained(self, method: str, modality: str | None = None) -> Scorer:
         """The run that the pipeline has trained under these settings."""
@@ -190,7 +197,7 @@ class Corpus:
         }
         # With its encoders, since a run that was pulled comes without its embeddings.
         features = Features(inputs)
-        model = features.untrained(modality, features.temperature(modality), holds="all")
+        model = features.untrained(modality, features.temperature(modality), whole=True)
         model.load(model.state_dict(), features.trained(modality).state_dict())
         return self.scorer(model.head, {s: model.embedder(s) for s in STREAMS[modality]})
 

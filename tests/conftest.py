@@ -1,6 +1,5 @@
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -34,19 +33,16 @@ def project(tmp_path):
 
 @pytest.fixture(scope="session")
 def sharded(tmp_path_factory):
-    from tests.in_process import make
-
     project = Project(tmp_path_factory.mktemp("sharded"))
     (project / "params.yaml").write_text(json.dumps(TINY))
-    make(project, "shards")
+    project.made("shards")
     return project
 
 
 @pytest.fixture
 def bare(sharded, tmp_path):
-    """Settings and shards alone, which is all that planning and `in_process.make` need."""
-    subprocess.run(["cp", "-a", sharded.root, tmp_path / "a project"], check=True)
-    return Project(tmp_path / "a project")
+    """Settings and shards alone, which is all that planning and `Project.make` need."""
+    return sharded.copied(tmp_path / "a project")
 
 
 @pytest.fixture(scope="session")

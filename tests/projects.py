@@ -97,7 +97,11 @@ class Project:
         return rules_run(self.snakemake(*(arguments or [TABLE]), "--dry-run", **options))
 
     def make(self, *targets, **config):
-        """The same steps in this process, which spares each the import of torch. Gives their rules.
+        """The rules of `made`."""
+        return {job.rule for job in self.made(*targets, **config)}
+
+    def made(self, *targets, **config):
+        """Run the due jobs in this process, which spares each the import of torch, and give them.
 
         A target is a rule's name, or "split".
         """
@@ -119,7 +123,7 @@ class Project:
                 step.begin()
                 getattr(import_module(f"pipeline_steps.{job.spec.step}"), job.rule)(step)
                 step.finish()
-        return {job.rule for job in due}
+        return list(due)
 
     def protocat(self, *arguments, fails=False):
         with contextlib.chdir(self.root):
@@ -179,3 +183,9 @@ def flip_a_byte(path):
     data[len(data) // 2] ^= 1
     path.unlink()
     path.write_bytes(data)
+
+
+def remade(before, after):
+    """The labels of the runs that the second plan has and the first has not."""
+    jobs = [job for name, job in after.jobs.items() if name not in before.jobs and job.is_stored]
+    return {job.folder.name.rpartition("-")[0] for job in jobs}

@@ -118,7 +118,7 @@ def test_takes_in_subfolders_and_other_containers_are_read_and_the_rest_is_named
     for path in list(raw.glob("*/*")):
         (path.parent / "me").mkdir(exist_ok=True)
         path.rename(path.parent / "me" / path.name)
-    ffmpeg("-i", write_take(tmp_path / "new.mp4", "no", 9), "-c", "copy", raw / "no/me/new.ts")
+    ffmpeg("-i", write_take(tmp_path / "new.mp4", "no", 9), raw / "no/me/new.ts")
     (raw / "no/take.xyz").touch()
     (raw / "stray.mp4").touch()
     output = copy.snakemake("shards")

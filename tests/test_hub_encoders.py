@@ -27,8 +27,7 @@ from protocat.media.clip import Clip
 from protocat.recognition.bundle import Bundle
 from protocat.registry import HUB_FAMILIES
 from protocat.weights import read_weights
-from tests.in_process import make, remade
-from tests.projects import ROOT, flip_a_byte
+from tests.projects import ROOT, flip_a_byte, remade
 
 SOUND = torch.from_numpy(np.random.default_rng(0).integers(-9999, 9999, (2, 16_000), np.int16))
 WHISPER = {"d_model": 16, "encoder_layers": 3, "decoder_layers": 1, "max_source_positions": 100}
@@ -201,7 +200,7 @@ def test_fine_tuning_moves_the_weights_gently(bare):
     model = saved(bare / "whisper")
     bare.set(audio={"model": "whisper", "fine_tune": True}, modalities=["audio"], trainable="all")
     bare.set(methods=["protonet"], pretrain={"rate": 0.5}, meta={"rate": 0.5})
-    make(bare, "runs")
+    bare.made("runs")
     values = [model.encoder.conv1.weight]
     for run in ("encoder-*/encoder", "train-*/audio"):
         weights = read_weights(bare.one(f"results/runs/demo/{run}.safetensors"))
@@ -216,7 +215,7 @@ def test_a_frozen_model_runs_beside_our_video_encoder_and_its_bundle_stands_alon
     model = saved(bare / "whisper")
     bare.set(audio={"model": "whisper", "add_backend": add_backend}, trainable="all")
     bare.set(methods=["lstm", "protocat"], modalities=["audio-visual"])
-    jobs = make(bare, "runs", "model")
+    jobs = bare.made("runs", "model")
     encodings = [job for job in jobs if job.rule == "embed" and "embeddings" not in job.inputs]
     assert [job.spec.stream for job in encodings].count("audio") == 1
 
@@ -232,7 +231,7 @@ def test_a_frozen_model_runs_beside_our_video_encoder_and_its_bundle_stands_alon
 
     bare.set(start_from="mine", methods=["protonet"], modalities=["audio"])
     bare.set(pretrain={"epochs": 0}, audio={"model": "resnet"})
-    started = [job for job in make(bare, "runs") if job.rule in ("pretrain", "train_backend")]
+    started = [job for job in bare.made("runs") if job.rule in ("pretrain", "train_backend")]
     weights = [
         read_weights(bare / job.folder / "encoder.safetensors", "encoders.") for job in started
     ]

@@ -14,8 +14,7 @@ from pipeline_steps.params import load
 from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.recognition.bundle import Bundle
-from tests.in_process import make, remade
-from tests.projects import ROOT, rules_run
+from tests.projects import ROOT, remade, rules_run
 
 METHOD, ENCODER = "methods/cosine.py", "encoders/bands.py"
 
@@ -48,14 +47,14 @@ def own(bare):
 
 def test_the_documented_method_and_encoder_run_and_nothing_else_does(project):
     project.set(methods=["protonet"], modalities=["audio-visual"])
-    make(project, "runs")
+    project.made("runs")
     add(project, METHOD)
     output = project.snakemake(cores=1)
     assert rules_run(output) == {"try_out", "metatrain", "evaluate", "table1"}
     assert output.count("rule metatrain:") == output.count("rule evaluate:") == 1
     assert [row["method"] for row in project.rows()] == ["protonet", "cosine"]
     add(project, ENCODER)
-    made = [job.folder.name for job in make(project, "runs")]
+    made = [job.folder.name for job in project.made("runs")]
     assert [name[:19] for name in made if name.startswith("encoder")] == ["encoder-audio-bands"]
 
 
@@ -76,13 +75,13 @@ def test_only_an_edit_of_its_code_or_options_reruns_its_own_jobs(own):
 
 
 def test_keep_accepts_the_runs_after_an_edit(own):
-    make(own, "runs")
+    own.made("runs")
     edit(own, METHOD, "self.base.mean(dim=0)", "self.base.mean(0)")
     edit(own, ENCODER, ".mT", ".transpose(1, 2)")
     with contextlib.chdir(own.root):
         assert not any(job.finished for job in own.plan().runs)
         Keeper(load({})).keep()
-    assert make(own, "runs") == []
+    assert own.made("runs") == []
 
 
 @pytest.mark.parametrize(
@@ -103,7 +102,7 @@ def test_keep_accepts_the_runs_after_an_edit(own):
 def test_a_mistake_names_its_file_before_any_training(own, file, old, new, message):
     edit(own, file, old, new)
     with pytest.raises(InputError, match=f"^{file}{message}"):
-        make(own, "runs")
+        own.made("runs")
     assert not list(own.root.glob("results/runs/*/encoder-*"))
 
 
@@ -111,9 +110,9 @@ def test_options_reach_a_built_in_method_and_its_bundle(bare):
     bare.set(methods=["protocat-plus"], modalities=["audio"])
     bare.set(method_options={"protocat-plus": {"over": "frame"}})
     with pytest.raises(InputError, match="protocat-plus.over: Input should be 'classes' or"):
-        make(bare, "model")
+        bare.made("model")
     bare.set(method_options={"protocat-plus": {"over": "frames"}})
-    make(bare, "model")
+    bare.made("model")
     bundle = Bundle(bare / "results/models/demo")
     assert bundle.card["format"] == 3
     assert bundle.model("audio").method.adapters["audio"].over == "frames"
@@ -121,7 +120,7 @@ def test_options_reach_a_built_in_method_and_its_bundle(bare):
 
 def test_a_bundle_that_needs_nothing_new_keeps_format_2(bare):
     bare.set(methods=["protonet"], modalities=["audio"])
-    make(bare, "model")
+    bare.made("model")
     bundle = Bundle(bare / "results/models/demo")
     assert bundle.card["format"] == 2
     assert "model" not in bundle.card["encoders"]["audio"]
@@ -130,7 +129,7 @@ def test_a_bundle_that_needs_nothing_new_keeps_format_2(bare):
 
 def test_a_bundle_runs_its_own_code_only_once_that_code_is_trusted(own, tmp_path, monkeypatch):
     own.set(methods=["cosine"])
-    make(own, "model")
+    own.made("model")
     folder = shutil.copytree(own / "results/models/demo", tmp_path / "mine")
     with pytest.raises(InputError, match=f"{ENCODER}, {METHOD}") as refusal:
         Bundle(folder).model("audio")

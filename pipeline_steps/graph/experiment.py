@@ -9,8 +9,10 @@ from pipeline_steps.specs.train import MethodSpec
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.places import MODELS
 from pipeline_steps.store.scored_model import read_scored
+from protocat.config import EncoderConfig
 from protocat.errors import InputError
 from protocat.methods import ABLATIONS, METHODS
+from protocat.registry import own_file
 
 
 class Experiment(Training):
@@ -63,7 +65,9 @@ class Experiment(Training):
                 f"score_model: {bundle} takes {', '.join(card['heads'])}, but the corpus and "
                 f"`modalities` give {', '.join(settings.modalities)}"
             )
+        encoders = {s: EncoderConfig(**values) for s, values in card["encoders"].items()}
         spec = ScoreModel(
+            encoders={s: config for s, config in encoders.items() if not own_file(config.model)},
             paths=[METHODS[card["method"]].path] if card["method"] in METHODS else [],
             cases=[self.main_case],
             calibration_episodes=settings.calibration_episodes,

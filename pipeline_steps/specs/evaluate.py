@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline_steps.specs.base import Spec, unkeyed
-from pipeline_steps.specs.train import EMBED, method_module
+from pipeline_steps.specs.train import EMBED, encoder_modules, method_module
 from pipeline_steps.store.places import RUNS
-from protocat.config import EpisodeShape, Modality
+from protocat.config import EncoderConfig, EpisodeShape, Modality
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,11 @@ class ScoreModel(Evaluate):
     fewest_queries: int | None
     seed: int
     has_copies: bool  # whether some of the corpus's recordings may be copies of others
+    encoders: dict[str, EncoderConfig]  # those of the package's own; a user's are in the bundle
     bundle: Path | None = unkeyed()
+
+    def modules(self) -> list[str]:
+        return [*super().modules(), *encoder_modules(self.encoders)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@ extends: grid
 corpora: [arabic]
 queries: 15
 episodes: 1000
-audio: {widths: [64, 96], hidden: 48}
+audio: {model: openai/whisper-tiny, widths: [64, 96], hidden: 48}
 pretrain: {epochs: 12}
 meta: {epochs: 4, validation_episodes: 50}
 tuning: 3
