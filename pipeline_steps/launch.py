@@ -1,4 +1,4 @@
-"""Start a step on GPUs that no other job is using, and through torchrun if on several.
+"""Start a step on working GPUs that no other job is using, and through torchrun if on several.
 
 python -m pipeline_steps.launch GPUS NODES STEP JOB.json THREADS
 """
@@ -7,22 +7,17 @@ import fcntl
 import gc
 import os
 import runpy
-import shutil
-import subprocess
+import socket
 import sys
 import tempfile
 import time
 import zlib
 from pathlib import Path
 
+from pipeline_steps.gpus import require_gpus, visible_gpus
+from protocat.errors import InputError
 
-def visible_gpus() -> list[str]:
-    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name for name in listed.split(",") if name not in ("", "-1")]
-    if not shutil.which("nvidia-smi"):
-        return []
-    lines = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout.splitlines()
-    return [str(number) for number in range(sum(line.startswith("GPU ") for line in lines))]
+MEETING = "PROTOCAT_MEETING"  # HOST:PORT, which is set for each node's share of a job
 
 
 def claim(gpus: list[str], count: int) -> list[str]:
@@ -46,35 +41,58 @@ def claim(gpus: list[str], count: int) -> list[str]:
         time.sleep(1)
 
 
-def torchrun_command(gpus: int, nodes: int, step: str, arguments: list[str]) -> list[str]:
-    module = ["-m", f"pipeline_steps.{step}", *arguments]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={max(gpus, 1)}"]
-    if nodes == 1:
-        return [*torchrun, "--standalone", *module]
-    if "SLURM_JOB_ID" not in os.environ:
-        sys.exit("Error: `nodes` above 1 needs the SLURM profile")
-    hosts = subprocess.check_output(["scontrol", "show", "hostnames"], text=True).split()
-    port = 20_000 + int(os.environ["SLURM_JOB_ID"]) % 10_000
-    meeting = [f"--nnodes={nodes}", "--rdzv-backend=c10d", f"--rdzv-endpoint={hosts[0]}:{port}"]
-    return ["srun", f"--ntasks={nodes}", "--ntasks-per-node=1", *torchrun, *meeting, *module]
-
-
-def main() -> None:
-    count, nodes, step, *arguments = sys.argv[1:]
-    gpus, available = int(count), visible_gpus()
-    if gpus > len(available) > 0:
-        sys.exit(f"Error: `gpus` is {gpus}, but this machine shows {len(available)}")
-    if not gpus:
+def take_gpus(count: int) -> None:
+    available = visible_gpus()
+    if not count:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    elif (available and "SLURM_JOB_ID" not in os.environ) or len(available) > gpus:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(claim(available, gpus))
-    if max(gpus, 1) * int(nodes) > 1:
-        program = torchrun_command(gpus, int(nodes), step, arguments)
-        os.execvp(program[0], program)
-    sys.argv[1:] = arguments
+        return
+    is_allotted = "SLURM_JOB_ID" in os.environ and len(available) == count
+    if len(available) >= count and not is_allotted:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(claim(available, count))
+    require_gpus(count)
+
+
+def require_allocation() -> None:
+    if "SLURM_JOB_ID" not in os.environ:
+        raise InputError("`nodes` above 1 needs SLURM: add `--profile workflow/profiles/slurm`")
+
+
+def on_each_node(nodes: int, threads: str) -> list[str]:
+    """This same command, under srun. The nodes meet here, since this is one of them.
+
+    Of SLURM's variables Snakemake leaves only the job's id, so srun is told all the rest.
+    """
+    require_allocation()
+    with socket.create_server(("", 0)) as free:
+        os.environ[MEETING] = f"{socket.gethostname()}:{free.getsockname()[1]}"
+    shape = [f"--nodes={nodes}", f"--ntasks={nodes}", f"--cpus-per-task={threads}"]
+    return ["srun", *shape, "--kill-on-bad-exit=1", sys.executable, *sys.orig_argv[1:]]
+
+
+def on_each_gpu(ranks: int, nodes: int, threads: str) -> list[str]:
+    os.environ["OMP_NUM_THREADS"] = str(max(int(threads) // ranks, 1))
+    torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+    if nodes == 1:
+        return [*torchrun, "--standalone"]
+    meeting = ["--rdzv-backend=c10d", f"--rdzv-endpoint={os.environ[MEETING]}"]
+    return [*torchrun, f"--nnodes={nodes}", *meeting]
+
+
+def launch(gpus: int, nodes: int, step: str, job: str, threads: str) -> None:
+    module = f"pipeline_steps.{step}"
+    if nodes > 1 and MEETING not in os.environ:
+        os.execvp("srun", on_each_node(nodes, threads))
+    take_gpus(gpus)
+    if gpus > 1 or nodes > 1:
+        torchrun = on_each_gpu(max(gpus, 1), nodes, threads)
+        os.execv(sys.executable, [*torchrun, "-m", module, job, threads])
+    sys.argv[1:] = job, threads
     gc.disable()  # until the step starts: collecting during torch's import wastes a third of it
-    runpy.run_module(f"pipeline_steps.{step}", run_name="__main__")
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        launch(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])
+    except InputError as error:
+        sys.exit(f"Error: {error}")

@@ -17,6 +17,7 @@ from typing import Any, Generic
 
 from pipeline_steps.graph import keys
 from pipeline_steps.memory import keep_freed_memory
+from pipeline_steps.retries import retry_note
 from pipeline_steps.specs import SPECS
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.manifest import BrokenError, Result, SomeSpec, write_manifest
@@ -100,11 +101,18 @@ class Step(Generic[SomeSpec]):
         shutil.rmtree(self.work, ignore_errors=True)
 
 
+def device_name() -> str:
+    """What this process has computed on, as against what it was offered."""
+    torch = sys.modules.get("torch")
+    return torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else "cpu"
+
+
 def provenance(is_run: bool) -> dict[str, Any]:
-    """Only a run has a date and a commit, so that equal shard sets are equal byte for byte."""
+    """Only a run has a date, commit and device, so that equal shard sets are equal in bytes."""
     facts: dict[str, Any] = {"versions": {name: version(name) for name in LIBRARIES}}
     if is_run:
         facts |= {"finished": datetime.now(UTC).isoformat(timespec="seconds"), "commit": None}
+        facts |= {"device": device_name(), "processes": int(os.environ.get("WORLD_SIZE", 1))}
     if is_run and shutil.which("git"):
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
         described = subprocess.run(command, capture_output=True, text=True)
@@ -136,5 +144,9 @@ def run(work: Callable[[Step], None]) -> None:
         finally:
             shutil.rmtree(step.out, ignore_errors=True)
     except (InputError, OSError, FloatingPointError) as error:
+        from pipeline_steps.corpora.download import Unreachable
+
+        if isinstance(error, Unreachable):
+            retry_note(Path(sys.argv[1])).touch()
         named = isinstance(error, InputError) or getattr(error, "filename", None)
         sys.exit(f"Error: {error}" if named else f"Error: {job['folder']}: {error}")

@@ -1,10 +1,43 @@
-"""How many GPUs and nodes a job gets."""
+"""How many GPUs and nodes a job gets, and whether this machine has them."""
 
+from collections.abc import Iterable
+
+from pipeline_steps.gpus import require_gpus
 from pipeline_steps.graph.jobs import Job
+from pipeline_steps.launch import require_allocation
 from pipeline_steps.settings import Settings
-from pipeline_steps.specs.train import Embed, EncoderSpec, Metatrain, Pretrain
+from pipeline_steps.specs.prepare import Check, CorpusSpec, WriteShards
+from pipeline_steps.specs.publish import Publish
+from pipeline_steps.specs.train import (
+    Embed,
+    EncoderSpec,
+    ImportEncoder,
+    ImportModel,
+    Metatrain,
+    Pretrain,
+)
 
 LIGHT_HIDDEN = 128
+CROPPING_MB, FACE_ALIGNMENT_MB = 3000, 1500  # for the job; and more for each of its workers
+
+
+def has_face_network(job: Job) -> bool:
+    return isinstance(job.spec, WriteShards) and job.spec.landmarks == "face-alignment"
+
+
+def cropping_workers(job: Job) -> int:
+    """Each worker holds its own copy of face-alignment's networks, also on a GPU."""
+    return 4 if has_face_network(job) else 16
+
+
+def cropping_memory(job: Job, workers: int) -> int:
+    return CROPPING_MB + (FACE_ALIGNMENT_MB * workers if has_face_network(job) else 0)
+
+
+def takes_devices(job: Job) -> bool:
+    if isinstance(job.spec, CorpusSpec):
+        return has_face_network(job)
+    return not isinstance(job.spec, Check | ImportEncoder | ImportModel | Publish)
 
 
 def most_ranks(job: Job) -> int:
@@ -31,6 +64,8 @@ def is_light(job: Job) -> bool:
 
 def gpus_of(job: Job, settings: Settings, local_gpus: int) -> int:
     """On each of its nodes."""
+    if not takes_devices(job):
+        return 0
     if settings.gpus is None:
         return 0 if is_light(job) else min(local_gpus, 1)
     return min(settings.gpus, most_ranks(job))
@@ -38,3 +73,12 @@ def gpus_of(job: Job, settings: Settings, local_gpus: int) -> int:
 
 def nodes_of(job: Job, settings: Settings) -> int:
     return max(min(settings.nodes, most_ranks(job) // (settings.gpus or 1)), 1)
+
+
+def require_here(jobs: Iterable[Job], settings: Settings, local_gpus: int) -> list[str]:
+    """Refuse to start what this machine could not finish. Gives the names of the GPUs in use."""
+    jobs = list(jobs)
+    if any(nodes_of(job, settings) > 1 for job in jobs):
+        require_allocation()
+    gpus = max((gpus_of(job, settings, local_gpus) for job in jobs), default=0)
+    return require_gpus(gpus) if gpus else []

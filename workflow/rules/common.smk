@@ -10,14 +10,15 @@ from pathlib import Path
 if sys.platform == "win32":
     sys.exit("Error: the pipeline runs on Linux and macOS. On Windows, run it inside WSL.")
 
+from snakemake.logging import logger
 from snakemake.settings.enums import RerunTrigger
 
-from pipeline_steps import params as params_file
-from pipeline_steps.graph import causes, devices, startup
+from pipeline_steps.gpus import visible_gpus
+from pipeline_steps.graph import causes, devices, remote, startup
 from pipeline_steps.graph.keys import SOURCE
-from pipeline_steps.graph.plan import Plan
+from pipeline_steps.graph.progress import Progress
 from pipeline_steps.graph.schedule import Schedule
-from pipeline_steps.launch import visible_gpus
+from pipeline_steps.retries import Retries
 from pipeline_steps.specs import SPECS
 from pipeline_steps.store.tidying import mark_running
 from protocat.errors import InputError
@@ -34,11 +35,13 @@ def plain_errors():
 
 with plain_errors():
     if workflow.is_main_process:
+        PARAMS_AT_START = remote.read_params()
         plan = startup.start(config, record=not workflow.output_settings.dryrun)
     else:  # one job on a cluster's node
-        plan = Plan(params_file.load(config))
+        plan = remote.plan(config)
 settings = plan.settings
 JOBS = {job.key: job for job in plan.jobs.values()}
+JOBS_BY_FILE = {job.file: job for job in plan.jobs.values()}
 
 LOCAL_GPUS = len(visible_gpus())
 if LOCAL_GPUS and "gpu" not in workflow.global_resources:
@@ -78,8 +81,17 @@ def schedule():
 
 onstart:
     mark_running()
+    jobs = {job: JOBS_BY_FILE[job.params.job] for job in workflow.dag.needrun_jobs() if job.params.get("job")}
+    if workflow.local_exec:
+        with plain_errors():
+            on_devices = (ours for job, ours in jobs.items() if "gpu" in job.rule.resources)
+            devices.require_here(on_devices, settings, LOCAL_GPUS)
+    else:
+        remote.hand_over(PARAMS_AT_START)
     for job in schedule().due:
         job.write(plan.experiment)
+    logger.addHandler(Retries({job: ours.file for job, ours in jobs.items()}))
+    logger.addHandler(Progress(plan, {job.jobid: ours for job, ours in jobs.items()}, logger.info))
 
 
 def target(name):
@@ -92,10 +104,12 @@ def target(name):
 
 def job_of(wildcards, published=None):
     """A job is known by its key or, if its files have fixed names, by what it publishes."""
-    if published is None:
-        return JOBS[wildcards.key]
     with plain_errors():
-        return plan.output(published.format(**wildcards))
+        if published is not None:
+            return plan.output(published.format(**wildcards))
+        if wildcards.key not in JOBS and not workflow.is_main_process:
+            raise InputError("the code or the data changed while this job was queued: run again")
+    return JOBS[wildcards.key]
 
 
 def needs(role, published=None):
@@ -126,7 +140,9 @@ def job_file(wildcards, published=None):
 
 
 def gpus(wildcards):
-    return devices.gpus_of(job_of(wildcards), settings, LOCAL_GPUS)
+    # On a cluster only `gpus` asks for one, whatever the login node or this node happens to have.
+    is_here = workflow.is_main_process and workflow.local_exec
+    return devices.gpus_of(job_of(wildcards), settings, LOCAL_GPUS if is_here else 0)
 
 
 def nodes(wildcards):

@@ -39,13 +39,14 @@ rule write_shards:
         shards="data/shards/{corpus}/clips-{key}/manifest.json",
     log:
         "logs/{corpus}/clips-{key}.log",
-    threads: 16
+    threads: lambda wildcards: devices.cropping_workers(job_of(wildcards))
     resources:
-        mem_mb=3000,
+        mem_mb=lambda wildcards, threads: devices.cropping_memory(job_of(wildcards), threads),
+        gpu=gpus,
     params:
         job=job_file,
     shell:
-        step("write_shards")
+        step_on_devices("write_shards")
 
 
 rule split:

@@ -2,8 +2,10 @@
 executor: slurm
 jobs: 32
 latency-wait: 60
-# A job that hits its time limit is submitted again, and resumes from its last epoch.
+# Only after a time limit, a node's failure or an unreachable server. Training resumes from its
+# last epoch. SLURM itself puts a pre-empted job back in the queue.
 retries: 10
+slurm-requeue: true
 # SLURM hands out the GPUs, so the login node's count must not limit the jobs.
 resources:
   gpu: 1000

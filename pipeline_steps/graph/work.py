@@ -1,0 +1,194 @@
+"""A job's work, as counts of a few operations. The doctor times them, and a run weighs by them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from pipeline_steps.corpora import CORPORA
+from pipeline_steps.graph.extent import Extent
+from pipeline_steps.graph.jobs import Job
+from pipeline_steps.specs.evaluate import Evaluate
+from pipeline_steps.specs.prepare import Acquire, Check, CorpusSpec, WriteShards
+from pipeline_steps.specs.train import (
+    Embed,
+    EncoderSpec,
+    FitToNoise,
+    Metatrain,
+    MethodSpec,
+    Pretrain,
+)
+from protocat.config import CONDITIONS, INPUT_SIZE, STREAMS, EncoderConfig, EpisodeShape
+
+VALIDATION_CLIPS = 2000  # in each epoch of pre-training
+Kind = Literal["start", "generate", "crop", "read", "encode", "learn", "prime", "train", "score"]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Starting a process; or something done to each clip; or, to `train` and `score`, each query.
+
+    An encoder can `encode` and `learn`. To `prime` a head is to show it the training clips.
+    """
+
+    kind: Kind
+    variant: str = ""  # a condition to read in, the part of an encoder, or the module to start
+    corpus: str = ""
+    encoders: dict[str, EncoderConfig] = field(default_factory=dict)  # by stream
+    spec: MethodSpec | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.variant, self.corpus, *self.encoders))
+
+
+class Work(NamedTuple):
+    operation: Operation
+    size: float = 1  # clips or queries in a call
+    calls: float = 1
+
+
+class Traits(NamedTuple):
+    """What only a method's class knows, and so needs torch."""
+
+    learns: bool = True
+    follows_encoder: bool = False
+
+
+def corpus_of(job: Job) -> str | None:
+    return name if (name := job.name.split("/")[-2]) in CORPORA else None
+
+
+def encoders_of(trained: Job, modality: str) -> dict[str, EncoderConfig]:
+    runs = (job.spec for job in trained.inputs.values())
+    given = {run.stream: run.encoder for run in runs if isinstance(run, EncoderSpec)}
+    given |= getattr(trained.spec, "encoders", None) or {}
+    return {stream: given[stream] for stream in STREAMS[modality]}
+
+
+def queries_in(shape: EpisodeShape, episodes: int) -> int:
+    return 2 * shape.ways * shape.queries * episodes
+
+
+def start_of(job: Job) -> Work:
+    if isinstance(job.spec, CorpusSpec | Check) and not isinstance(job.spec, WriteShards):
+        return Work(Operation("start", "pipeline_steps.prepare.split"))
+    # The first optimiser loads torch's compiler.
+    compiler = ", torch._dynamo" if job.spec.trains else ""
+    return Work(Operation("start", f"pipeline_steps.evaluate.evaluate{compiler}"))
+
+
+@dataclass
+class Counter:
+    corpus: str
+    extent: Extent
+    traits: Callable[[Operation], Traits] = lambda head: Traits()
+
+    def work(self, job: Job) -> Iterator[Work]:
+        """A kind of job that is not known here counts for no more than its start."""
+        extent = self.extent
+        match spec := job.spec:
+            case Acquire() if CORPORA[self.corpus].synthetic:
+                yield Work(Operation("generate", corpus=self.corpus), extent.clips)
+            case WriteShards():
+                yield Work(Operation("crop", spec.landmarks or "", self.corpus), extent.clips)
+            case Pretrain(recipe=recipe):
+                encoders = {spec.stream: spec.encoder}
+                yield from self.through("learn", encoders, extent.train * recipe.epochs)
+                held_out = min(extent.val, VALIDATION_CLIPS)
+                yield from self.through("encode", encoders, held_out * recipe.epochs)
+            case Embed() if isinstance(source := job.inputs["encoder"].spec, EncoderSpec):
+                clips = sum(getattr(extent, part) for part in spec.parts)
+                for name in spec.conditions:
+                    yield from self.through("encode", {spec.stream: source.encoder}, clips, name)
+            case Metatrain() | FitToNoise():
+                for modality in spec.modalities:
+                    yield from self.training(spec, encoders_of(job, modality))
+            case Evaluate() if isinstance(method := job.inputs["trained"].spec, MethodSpec):
+                for modality in method.modalities:
+                    encoders = encoders_of(job.inputs["trained"], modality)
+                    yield from self.scoring(spec, method, encoders)
+
+    def through(
+        self,
+        kind: Kind,
+        encoders: dict[str, EncoderConfig],
+        clips: float,
+        condition: str = "clean",
+        part: str = "all",
+    ) -> Iterator[Work]:
+        """Clips through the `part` of each encoder that is not frozen."""
+        for stream, config in encoders.items():
+            if part != "head":
+                yield Work(Operation(kind, part, self.corpus, {stream: config}), clips)
+            if part == "all":
+                yield Work(Operation("read", condition, self.corpus, {stream: config}), clips)
+
+    def training(
+        self, spec: Metatrain | FitToNoise, encoders: dict[str, EncoderConfig]
+    ) -> Iterator[Work]:
+        head = Operation("prime", "", self.corpus, encoders, spec)
+        recipe, part, traits = spec.recipe, spec.trainable, self.traits(head)
+        learns = traits.learns or part != "head"
+        trials = getattr(spec, "tuning", 0) * learns
+        epochs = (recipe.epochs + trials * max(recipe.epochs // 4, 1)) * learns
+        primings = 1 + (epochs if traits.follows_encoder and part != "head" else 0)
+        yield Work(head, self.extent.train, primings)
+        queries = queries_in(recipe.shape, recipe.episodes)
+        yield Work(replace(head, kind="train"), queries, epochs)
+        validation = queries_in(recipe.shape, recipe.validation_episodes)
+        yield Work(replace(head, kind="score"), validation, epochs)
+        # A method that follows its encoder trains on no base queries.
+        clips = queries / (2 if traits.follows_encoder else 1)
+        clips += recipe.episodes * recipe.ways * recipe.shots
+        yield from self.through("learn", encoders, clips * epochs, part=part)
+        clips = self.extent.train * primings + self.extent.val * epochs
+        yield from self.through("encode", encoders, clips, part=part)
+
+    def scoring(
+        self, spec: Evaluate, method: MethodSpec, encoders: dict[str, EncoderConfig]
+    ) -> Iterator[Work]:
+        head, part = Operation("score", "", self.corpus, encoders, method), method.trainable
+        yield from self.through("encode", encoders, self.extent.val + self.extent.test, part=part)
+        for shape in {case.shape for case in spec.cases}:
+            yield Work(head, queries_in(shape, spec.calibration_episodes))
+        for case in spec.cases:
+            stream = CONDITIONS[case.condition].stream
+            if stream is None or stream in encoders:
+                yield Work(head, queries_in(case.shape, case.episodes))
+            if stream in encoders:
+                touched = {stream: encoders[stream]}
+                yield from self.through("encode", touched, self.extent.test, case.condition, part)
+
+
+def encoder_flops(stream: str, config: EncoderConfig, frames: int, part: str) -> float:
+    """Roughly, for one clip. Each stage of the ResNet halves every side."""
+    sides, length = (2, INPUT_SIZE / 4 / config.downscale) if stream == "video" else (1, 160)
+    if config.stem == "logmel":
+        length = 4
+    front = sum(
+        4 * config.blocks * width**2 * (3 * max(length / 2**stage, 1)) ** sides
+        for stage, width in enumerate(config.widths)
+    )
+    back = 40 * config.layers * config.hidden**2
+    return frames * (back + front * (part == "all"))
+
+
+def nominal_seconds(work: Work, extent: Extent) -> float:
+    """On one core, from sizes alone. Only good for comparing one piece of work with another."""
+    operation, frames = work.operation, extent.frames
+    flops = sum(
+        encoder_flops(s, c, frames, operation.variant) for s, c in operation.encoders.items()
+    )
+    values = sum(frames * 2 * config.hidden for config in operation.encoders.values())
+    by_kind = {
+        "start": 0.5 if "prepare" in operation.variant else 2.5,
+        "generate": frames * 1e-3,
+        "crop": frames * {"": 2e-4, "opencv": 8e-4}.get(operation.variant, 0.1),
+        "read": frames * 1e-5,
+        "encode": flops / 50e9 + frames * 1e-5,
+        "learn": 3 * flops / 50e9 + frames * 3e-5,
+        "prime": values * 5e-9,
+        "train": values * math.log2(extent.base + 1) * 5e-9,
+        "score": values * math.log2(extent.base + 1) * 1e-9,
+    }
+    return work.calls * work.size * by_kind[operation.kind]
