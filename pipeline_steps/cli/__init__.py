@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from pipeline_steps.cli import project, results, stages
+from pipeline_steps.cli import doctor, project, results, stages
 from protocat.errors import InputError
 from protocat.recognition import commands as words
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(words.app)
 app.add_typer(project.app)
+app.add_typer(doctor.app)
 app.add_typer(results.app)
 app.add_typer(stages.app)
 

@@ -2,6 +2,7 @@
 executor: slurm
 jobs: 32
 latency-wait: 60
+# slurm-status-command: squeue  # where the cluster keeps no accounts, and so `sacct` fails
 # Only after a time limit, a node's failure or an unreachable server. Training resumes from its
 # last epoch. SLURM itself puts a pre-empted job back in the queue.
 retries: 10
