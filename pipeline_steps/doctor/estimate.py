@@ -1,11 +1,9 @@
 """The time and the disk that the due jobs will take, by stage and in all."""
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from pipeline_steps.doctor.disk import bytes_of
 from pipeline_steps.doctor.probes import Probes
@@ -15,12 +13,10 @@ from pipeline_steps.graph.extent import GUESS, Extent, extent_of_table, known_ex
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.graph.plan import Plan
 from pipeline_steps.graph.progress import duration
-from pipeline_steps.graph.work import Counter, Traits, Work, corpus_of, start_of
+from pipeline_steps.graph.work import Counter, Traits, Work, corpus_of, or_else, start_of
 from pipeline_steps.specs import SPECS
 from pipeline_steps.specs.prepare import Acquire, WriteShards
 from pipeline_steps.specs.publish import Publish
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -41,17 +37,9 @@ class Need:
     untimed: float = 0.0  # of those, how many are scaled from other operations
 
 
-def or_else(answer: Callable[[], Answer], otherwise: Answer) -> Answer:
-    """A plug-in or a hub model that cannot be built here must not stop the rest."""
-    try:
-        return answer()
-    except Exception:
-        return otherwise
-
-
 def extent_of(plan: Plan, corpus: str) -> Extent:
     adapter = plan.settings.adapter(corpus)
-    known = known_extent(plan, corpus)
+    known = or_else(lambda: known_extent(plan, corpus), None)
     return known or or_else(lambda: extent_of_table(adapter.clip_table()), GUESS)
 
 
@@ -60,6 +48,7 @@ class Estimate:
         """`jobs` come after their inputs."""
         self.plan, self.machine, self.is_timed = plan, machine, False
         self.extents = {corpus: extent_of(plan, corpus) for corpus in plan.settings.corpora}
+        self.failures: list[str] = []
         self.needs = {job: self.need(job) for job in jobs}
 
     def need(self, job: Job) -> Need:
@@ -70,7 +59,9 @@ class Estimate:
             cores, gpus = settings.threads, gpus * devices.nodes_of(job, settings)
         if isinstance(job.spec, Acquire | WriteShards):
             cores = devices.cropping_workers(job)
-        return Need(or_else(lambda: bytes_of(job, extent), 0), min(cores, self.machine.cores), gpus)
+        return Need(
+            or_else(lambda: bytes_of(job, extent), 0.0), min(cores, self.machine.cores), gpus
+        )
 
     def time_until(self, deadline: float) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -89,7 +80,7 @@ class Estimate:
                 seconds = costs.seconds(some, need.gpus > 0) / side_by_side(some, need)
                 need.seconds += seconds
                 need.untimed += 0 if costs.is_timed(some, need.gpus > 0) else seconds
-        self.is_timed = True
+        self.is_timed, self.failures = True, costs.failures
 
     @property
     def size(self) -> float:
@@ -131,7 +122,7 @@ class Estimate:
             text += ", after the download"
         untimed = sum(need.untimed for need in needs) / sum(need.seconds for need in needs)
         scaled = f" {untimed:.0%} of it is scaled from sizes, not timed." if untimed > 0.05 else ""
-        return f"{text}.{scaled}"
+        return "\n".join([*dict.fromkeys(self.failures), f"{text}.{scaled}"])
 
     def downloads(self, job: Job) -> bool:
         return bool(self.needs[job].size and self.extents[corpus_of(job) or ""].download)

@@ -19,7 +19,7 @@ from pipeline_steps.graph.extent import Extent
 from pipeline_steps.graph.plan import Plan
 from pipeline_steps.graph.work import Operation, Traits, queries_in
 from pipeline_steps.prepare.write_shards import prepare
-from pipeline_steps.specs.train import FitToNoise
+from pipeline_steps.specs.train import FitToNoise, MethodSpec
 from pipeline_steps.store.clips import DECODERS
 from protocat.config import CONDITIONS, CROP_SIZE, SAMPLES_PER_FRAME, EncoderConfig
 from protocat.data.conditions import Corrupted
@@ -31,7 +31,6 @@ from protocat.encoders import Encoder
 from protocat.evaluation.metrics import per_episode
 from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.media.clip import to_jpeg, to_wav
-from protocat.methods import METHODS
 from protocat.methods.base import Method, Sizes
 from protocat.methods.build import build
 from protocat.model import Architecture
@@ -82,10 +81,14 @@ def sizes_of(encoders: dict[str, EncoderConfig], extent: Extent, both_depths: bo
     return Architecture(extent.base, extent.frames, encoders, "", {}, both_depths).sizes
 
 
+def reads_both_depths(spec: MethodSpec) -> bool:
+    return getattr(spec, "layer", None) == "both"
+
+
 def head_of(operation: Operation, extent: Extent) -> Method:
     spec = operation.spec
     assert spec
-    sizes = sizes_of(operation.encoders, extent, METHODS[spec.method].both_depths)
+    sizes = sizes_of(operation.encoders, extent, reads_both_depths(spec))
     return build(spec.path, tuple(operation.encoders), sizes, **spec.options)
 
 
@@ -107,7 +110,7 @@ class Probes:
         from pipeline_steps.corpora.demo.synthetic import vocabulary, write_clip
 
         folder = self.scratch / "generated" / vocabulary(1)[0] / "train"
-        return Probe(lambda count: [write_clip(folder / f"{n}.mp4") for n in range(count)])
+        return Probe(lambda count: list(map(write_clip, [folder / "clip.mp4"] * count)))
 
     def crop(self, operation: Operation) -> Probe | None:
         adapter = self.settings.adapter(operation.corpus)
@@ -168,7 +171,7 @@ class Probes:
         assert operation.spec
         extent, labels, tables = self.extents[operation.corpus], np.arange(clips) % words, {}
         for stream, config in operation.encoders.items():
-            sizes = sizes_of({stream: config}, extent, METHODS[operation.spec.method].both_depths)
+            sizes = sizes_of({stream: config}, extent, reads_both_depths(operation.spec))
             shape = sizes.frames, sizes.dim + sizes.fronts.get(stream, 0)
             rng = torch.Generator().manual_seed(0)
             means = torch.randn(POOL, *shape, generator=rng) / 4

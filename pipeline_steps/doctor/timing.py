@@ -76,6 +76,7 @@ Placed = tuple[Operation, bool]  # and whether it is on a GPU
 class Costs:
     def __init__(self, probes: Probes, work: Iterable[tuple[Work, bool]]) -> None:
         self.probes, self.timed = probes, dict[Placed, Cost]()
+        self.failures: list[str] = []
         self.work: dict[Placed, list[Work]] = defaultdict(list)
         for some, on_gpu in work:
             if some.calls and some.size:
@@ -101,9 +102,9 @@ class Costs:
                 try:
                     if probe := getattr(self.probes, operation.kind)(operation):
                         self.timed[operation, on_gpu] = measure(probe, clock, enough)
-                except Exception:  # such as a hub model that is yet to be fetched, or a plug-in
-                    if os.environ.get("PROTOCAT_DEBUG"):
-                        raise
+                except Exception as error:  # as from a hub model that is yet to be fetched
+                    cause = str(error).partition("\n")[0] or type(error).__name__
+                    self.failures.append(f"A step ({operation.kind}) was not timed: {cause}")
 
     def is_timed(self, work: Work, on_gpu: bool) -> bool:
         return key_of(work, on_gpu) in self.timed

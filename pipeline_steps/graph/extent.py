@@ -22,6 +22,10 @@ class Extent:
     download: float = 0.0  # bytes
 
 
+# For a corpus of which nothing is known yet.
+GUESS = Extent(clips=1000, train=500, val=200, test=200, base=20, frames=25)
+
+
 def extent_of_table(table: ClipTable) -> Extent:
     clips, words = len(table.rows), len({row.word for row in table.rows})
     return Extent(clips, clips // 2, clips // 5, clips // 5, max(words * 2 // 3, 2), table.frames)
@@ -60,6 +64,3 @@ def known_extent(plan: Plan, corpus: str) -> Extent | None:
     train, val, test = (len(split.rows(part)) for part in PARTS)
     found = Extent(split.shards.index.metadata.num_rows, train, val, test, split.base, split.frames)
     return replace(found, download=usual.download) if usual else found
-
-
-GUESS = Extent(clips=1000, train=500, val=200, test=200, base=20, frames=25)

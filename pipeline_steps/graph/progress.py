@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pipeline_steps.graph.extent import GUESS, known_extent
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.graph.plan import Plan
-from pipeline_steps.graph.work import Counter, corpus_of, nominal_seconds, start_of
+from pipeline_steps.graph.work import Counter, corpus_of, nominal_seconds, or_else, start_of
 
 EVERY_SECONDS = 60
 KNOWN_SHARE = 0.1  # of the work, in kinds of job that have been timed, before a time is given
@@ -69,7 +69,8 @@ class Progress(logging.Handler):
     def __init__(self, plan: Plan, jobs: Mapping[int, Job], say: Callable[[str], None]) -> None:
         """`jobs` is by Snakemake's numbers."""
         super().__init__()
-        self.tally = Tally(weights(plan, jobs), {n: job.rule for n, job in jobs.items()})
+        weighed = or_else(lambda: weights(plan, jobs), dict.fromkeys(jobs, 1.0))
+        self.tally = Tally(weighed, {n: job.rule for n, job in jobs.items()})
         threading.Thread(target=self.report, args=[say], daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from pipeline_steps.corpora import CORPORA
 from pipeline_steps.graph.extent import Extent
@@ -21,6 +21,8 @@ from pipeline_steps.specs.train import (
 from protocat.config import CONDITIONS, INPUT_SIZE, STREAMS, EncoderConfig, EpisodeShape
 
 VALIDATION_CLIPS = 2000  # in each epoch of pre-training
+ENCODER_ROLES = ("encoder/audio", "encoder/video")
+Answer = TypeVar("Answer")
 Kind = Literal["start", "generate", "crop", "read", "encode", "learn", "prime", "train", "score"]
 
 
@@ -54,12 +56,20 @@ class Traits(NamedTuple):
     follows_encoder: bool = False
 
 
+def or_else(answer: Callable[[], Answer], otherwise: Answer) -> Answer:
+    """An estimate must stop nothing, whatever a plug-in or a damaged file does to it."""
+    try:
+        return answer()
+    except Exception:
+        return otherwise
+
+
 def corpus_of(job: Job) -> str | None:
     return name if (name := job.name.split("/")[-2]) in CORPORA else None
 
 
 def encoders_of(trained: Job, modality: str) -> dict[str, EncoderConfig]:
-    runs = (job.spec for job in trained.inputs.values())
+    runs = (trained.inputs[role].spec for role in ENCODER_ROLES if role in trained.inputs)
     given = {run.stream: run.encoder for run in runs if isinstance(run, EncoderSpec)}
     given |= getattr(trained.spec, "encoders", None) or {}
     return {stream: given[stream] for stream in STREAMS[modality]}

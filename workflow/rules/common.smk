@@ -41,7 +41,7 @@ with plain_errors():
         plan = remote.plan(config)
 settings = plan.settings
 JOBS = {job.key: job for job in plan.jobs.values()}
-JOBS_BY_FILE = {job.file: job for job in plan.jobs.values()}
+JOBS_BY_FILE = {str(job.file): job for job in plan.jobs.values()}
 
 LOCAL_GPUS = len(visible_gpus())
 if LOCAL_GPUS and "gpu" not in workflow.global_resources:
@@ -81,7 +81,9 @@ def schedule():
 
 onstart:
     mark_running()
-    jobs = {job: JOBS_BY_FILE[job.params.job] for job in workflow.dag.needrun_jobs() if job.params.get("job")}
+    # Our jobs, by Snakemake's. A rule that a user has added has none.
+    files = {job: str(job.params.get("job")) for job in workflow.dag.needrun_jobs()}
+    jobs = {job: JOBS_BY_FILE[file] for job, file in files.items() if file in JOBS_BY_FILE}
     if workflow.local_exec:
         with plain_errors():
             on_devices = (ours for job, ours in jobs.items() if "gpu" in job.rule.resources)
