@@ -113,10 +113,11 @@ class Counter:
             case Metatrain() | FitToNoise():
                 for modality in spec.modalities:
                     yield from self.training(spec, encoders_of(job, modality))
-            case Evaluate() if isinstance(method := job.inputs["trained"].spec, MethodSpec):
+            case Evaluate() if trained := job.inputs.get("trained"):
+                method = trained.spec
+                assert isinstance(method, MethodSpec)
                 for modality in method.modalities:
-                    encoders = encoders_of(job.inputs["trained"], modality)
-                    yield from self.scoring(spec, method, encoders)
+                    yield from self.scoring(spec, method, encoders_of(trained, modality))
 
     def through(
         self,
