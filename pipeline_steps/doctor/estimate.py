@@ -135,6 +135,8 @@ def side_by_side(work: Work, need: Need) -> int:
             return need.cores
         case "read" if need.gpus:
             return need.cores
-        case "learn" | "train":
-            return max(need.gpus, 1)
-    return 1
+        case "start" | "read":
+            return 1
+        case "learn" | "train" if need.gpus:
+            return need.gpus
+    return 1 if need.gpus else need.cores

@@ -1,6 +1,5 @@
 """What operations cost on this machine: timed while there is time, and scaled from those after."""
 
-import os
 import resource
 import time
 from collections import defaultdict
@@ -18,6 +17,7 @@ from pipeline_steps.graph.work import Operation, Work, nominal_seconds
 
 ENOUGH_SECONDS = {"learn": 0.3, "encode": 0.15, "crop": 0.3, "generate": 0.2}
 USUALLY_ENOUGH = 0.04
+TOO_SLOW_TO_REPEAT = 3
 ON_ONE_CORE = ("start", "generate", "crop", "read")
 
 
@@ -46,7 +46,7 @@ def measure(probe: Probe, clock: Callable[[], float], enough: float) -> Cost:
         return clock() - start
 
     first = timed(1)  # which also warms up
-    if probe.most == 1:
+    if probe.most == 1 or first > TOO_SLOW_TO_REPEAT:
         return Cost(0, first / probe.size)
     short = long = min(first, timed(1))
     count = 1
@@ -59,15 +59,15 @@ def measure(probe: Probe, clock: Callable[[], float], enough: float) -> Cost:
 
 
 @contextmanager
-def placed(on_gpu: bool, threads: int) -> Iterator[Callable[[], float]]:
-    """Run as a job does that has these, and give the clock for it."""
-    torch.set_num_threads(threads)
+def placed(on_gpu: bool) -> Iterator[Callable[[], float]]:
+    """Give the clock. One thread stands for several, which on a busy machine wait by spinning."""
+    torch.set_num_threads(1)
     if on_gpu:
         yield gpu_seconds
         return
     # A job hides the GPU before torch is loaded, which one process cannot do and then undo.
     with patch.object(torch.cuda, "is_available", lambda: False):
-        yield lambda: cpu_seconds() / threads
+        yield cpu_seconds
 
 
 Placed = tuple[Operation, bool]  # and whether it is on a GPU
@@ -93,12 +93,11 @@ class Costs:
         return [key for key in chain(*zip_longest(*kinds.values())) if key]
 
     def time_until(self, deadline: float) -> None:
-        threads = min(self.probes.settings.threads, os.cpu_count() or 1)
         for operation, on_gpu in self.in_order():
             if time.monotonic() > deadline:
                 return
             enough = ENOUGH_SECONDS.get(operation.kind, USUALLY_ENOUGH)
-            with placed(on_gpu, 1 if operation.kind in ON_ONE_CORE else threads) as clock:
+            with placed(on_gpu) as clock:
                 try:
                     if probe := getattr(self.probes, operation.kind)(operation):
                         self.timed[operation, on_gpu] = measure(probe, clock, enough)
