@@ -1,14 +1,15 @@
 """Writing files so that a crash or a full disk never leaves half of one under its name."""
 
-import fcntl
 import hashlib
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 GENERATED = ".generated"  # a file that marks its folder's contents as liable to be overwritten
 SCRATCH_PREFIX, SCRATCH_SUFFIX = ".protocat-", ".partial"
@@ -43,6 +44,14 @@ def replacing(path: Path, private: bool = False) -> Iterator[Path]:
         raise
 
 
+def take_lock(file: IO[bytes], only_try: bool = False) -> None:
+    if sys.platform == "win32":
+        raise OSError("no locks")
+    import fcntl
+
+    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB if only_try else fcntl.LOCK_EX)
+
+
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """A folder of one writer's own, hidden from other users and from git, and locked in use."""
@@ -56,7 +65,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         Path(name, ".gitignore").open("wb", buffering=0) as lock,
     ):
         with suppress(OSError):  # some cluster file systems have no locks, so nothing is removed
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            take_lock(lock)
         lock.write(
             SCRATCH_GITIGNORE
         )  # only now, lest the folder look abandoned before it is locked
@@ -66,7 +75,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 def is_abandoned(folder: Path) -> bool:
     """Whether this is a scratch folder whose writer was killed, and so lost its lock."""
     with suppress(OSError), (folder / ".gitignore").open("rb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        take_lock(lock, only_try=True)
         return lock.read() == SCRATCH_GITIGNORE
     return False
 

@@ -145,3 +145,12 @@ def test_windows_is_told_to_use_wsl_before_anything_needs_fcntl(project):
         "snakemake.cli.main(['--dry-run'])\n"
     )
     assert "run it inside WSL" in project.run(sys.executable, "-c", code, fails=True)
+
+
+def test_the_word_commands_import_without_fcntl():
+    code = "import sys; sys.modules['fcntl'] = None; import pipeline_steps.cli, protocat.files"
+    subprocess.run(
+        [sys.executable, "-c", f"{code}; import protocat.recognition.recogniser"],
+        cwd=ROOT,
+        check=True,
+    )

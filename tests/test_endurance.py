@@ -14,11 +14,13 @@ from pathlib import Path
 import pytest
 import torch
 
+from tests.cluster import two_nodes
 from tests.corpora import LRW, LRW1000, lrw1000_folder, lrw_folder, lrw_parts
 from tests.projects import ROOT, TABLE, Project, rules_run
 
 pytestmark = pytest.mark.slow
 CUT_COUNTS = {
+    "gpus": 0,
     "lrw": LRW,
     "lrw1000": LRW1000,
     "ways": 2,
@@ -129,9 +131,13 @@ def test_a_published_model_is_scored_with_no_training(shared, tmp_path):
 
 
 @pytest.mark.parametrize("trainable", ["backend", "all"])
-def test_encoders_train_on_two_ranks_and_are_exported(copy, trainable):
-    copy.set(trainable=trainable, gpus=2, meta={"batch": 2}, methods="protonet", modalities="audio")
+def test_encoders_train_on_two_ranks_and_are_exported(copy, trainable, tmp_path):
+    copy.set(
+        trainable=trainable, nodes=2, meta={"batch": 2}, methods="protonet", modalities="audio"
+    )
     copy.set(robustness={"conditions": ["clean", "babble0"]})
-    copy.snakemake(TABLE, "results/robustness.csv", "results/models/demo/model.json")
+    copy.snakemake(
+        TABLE, "results/robustness.csv", "results/models/demo/model.json", env=two_nodes(tmp_path)
+    )
     assert copy.rows()[0]["trainable"] == trainable
     assert len(copy.rows(next(Path(copy.root, "logs").glob("train-protonet*.audio.csv")))) == 2

@@ -6,7 +6,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pipeline_steps import launch
 from protocat.devices import loaded
 from protocat.errors import InputError
 from protocat.training import Trainer
@@ -84,9 +83,3 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
     flip_a_byte(tmp_path / "checkpoint.pt")
     with pytest.raises(InputError, match="checkpoint.pt: damaged; delete it"):
         trainer.fit(tmp_path / "checkpoint.pt")
-
-
-def test_two_jobs_never_claim_one_gpu(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    gpus = ["0", "1", "2"]
-    assert (launch.claim(gpus, 1), launch.claim(gpus, 2)) == (["0"], ["1", "2"])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pipeline_steps.corpora.cuts import Cropping
 from pipeline_steps.corpora.demo import Demo, DemoOptions
@@ -140,13 +140,12 @@ class Probes:
     def encoder(self, operation: Operation, wanted: int) -> tuple[Encoder, Callable, int]:
         """With a reader of its input, and a batch that a CPU gets through in seconds."""
         ((stream, config),), extent = operation.encoders.items(), self.extents[operation.corpus]
-        encoder = Encoder(stream, config, extent.frames)
+        encoder = Encoder(stream, config, extent.frames, operation.variant == "all")
         clip = stored_clips(stream, extent.frames, 1).read(np.arange(1))
         if best_device().type == "cpu" and config.hidden > LARGE_HIDDEN:
             wanted = 2
         if operation.variant == "backend":
-            sizes, encoder.frontend = sizes_of(operation.encoders, extent, True), nn.Identity()
-            clip = torch.randn(1, sizes.frames, sizes.fronts[stream])
+            clip = torch.randn(1, encoder.shape.steps, encoder.shape.layers["frontend"])
         return encoder, lambda rows, augment: clip[rows * 0], wanted
 
     def encode(self, operation: Operation) -> Probe:

@@ -15,6 +15,7 @@ from pipeline_steps.specs.train import (
     ImportModel,
     Metatrain,
     Pretrain,
+    TryOut,
 )
 
 LIGHT_HIDDEN = 128
@@ -37,7 +38,7 @@ def cropping_memory(job: Job, workers: int) -> int:
 def takes_devices(job: Job) -> bool:
     if isinstance(job.spec, CorpusSpec):
         return has_face_network(job)
-    return not isinstance(job.spec, Check | ImportEncoder | ImportModel | Publish)
+    return not isinstance(job.spec, Check | ImportEncoder | ImportModel | Publish | TryOut)
 
 
 def most_ranks(job: Job) -> int:

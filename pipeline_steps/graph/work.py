@@ -18,7 +18,7 @@ from pipeline_steps.specs.train import (
     MethodSpec,
     Pretrain,
 )
-from protocat.config import CONDITIONS, INPUT_SIZE, STREAMS, EncoderConfig, EpisodeShape
+from protocat.config import CONDITIONS, INPUT_SIZE, STREAMS, EncoderConfig, EpisodeShape, Trainable
 
 VALIDATION_CLIPS = 2000  # in each epoch of pre-training
 ENCODER_ROLES = ("encoder/audio", "encoder/video")
@@ -96,6 +96,7 @@ class Counter:
     def work(self, job: Job) -> Iterator[Work]:
         """A kind of job that is not known here counts for no more than its start."""
         extent = self.extent
+        layers = "backend" if "embeddings" in job.inputs else "all"  # of an encoder's own jobs
         match spec := job.spec:
             case Acquire() if CORPORA[self.corpus].synthetic:
                 yield Work(Operation("generate", corpus=self.corpus), extent.clips)
@@ -103,13 +104,17 @@ class Counter:
                 yield Work(Operation("crop", spec.landmarks or "", self.corpus), extent.clips)
             case Pretrain(recipe=recipe):
                 encoders = {spec.stream: spec.encoder}
-                yield from self.through("learn", encoders, extent.train * recipe.epochs)
+                yield from self.through(
+                    "learn", encoders, extent.train * recipe.epochs, part=layers
+                )
                 held_out = min(extent.val, VALIDATION_CLIPS)
-                yield from self.through("encode", encoders, held_out * recipe.epochs)
+                yield from self.through("encode", encoders, held_out * recipe.epochs, part=layers)
             case Embed() if isinstance(source := job.inputs["encoder"].spec, EncoderSpec):
                 clips = sum(getattr(extent, part) for part in spec.parts)
                 for name in spec.conditions:
-                    yield from self.through("encode", {spec.stream: source.encoder}, clips, name)
+                    yield from self.through(
+                        "encode", {spec.stream: source.encoder}, clips, name, layers
+                    )
             case Metatrain() | FitToNoise():
                 for modality in spec.modalities:
                     yield from self.training(spec, encoders_of(job, modality))
@@ -134,6 +139,18 @@ class Counter:
             if part == "all":
                 yield Work(Operation("read", condition, self.corpus, {stream: config}), clips)
 
+    def unfrozen(
+        self,
+        kind: Kind,
+        encoders: dict[str, EncoderConfig],
+        clips: float,
+        wanted: Trainable,
+        condition: str = "clean",
+    ) -> Iterator[Work]:
+        for stream, config in encoders.items():
+            part = config.trained_part(wanted)
+            yield from self.through(kind, {stream: config}, clips, condition, part)
+
     def training(
         self, spec: Metatrain | FitToNoise, encoders: dict[str, EncoderConfig]
     ) -> Iterator[Work]:
@@ -151,15 +168,15 @@ class Counter:
         # A method that follows its encoder trains on no base queries.
         clips = queries / (2 if traits.follows_encoder else 1)
         clips += recipe.episodes * recipe.ways * recipe.shots
-        yield from self.through("learn", encoders, clips * epochs, part=part)
+        yield from self.unfrozen("learn", encoders, clips * epochs, part)
         clips = self.extent.train * primings + self.extent.val * epochs
-        yield from self.through("encode", encoders, clips, part=part)
+        yield from self.unfrozen("encode", encoders, clips, part)
 
     def scoring(
         self, spec: Evaluate, method: MethodSpec, encoders: dict[str, EncoderConfig]
     ) -> Iterator[Work]:
         head, part = Operation("score", "", self.corpus, encoders, method), method.trainable
-        yield from self.through("encode", encoders, self.extent.val + self.extent.test, part=part)
+        yield from self.unfrozen("encode", encoders, self.extent.val + self.extent.test, part)
         for shape in {case.shape for case in spec.cases}:
             yield Work(head, queries_in(shape, spec.calibration_episodes))
         for case in spec.cases:
@@ -168,7 +185,7 @@ class Counter:
                 yield Work(head, queries_in(case.shape, case.episodes))
             if stream in encoders:
                 touched = {stream: encoders[stream]}
-                yield from self.through("encode", touched, self.extent.test, case.condition, part)
+                yield from self.unfrozen("encode", touched, self.extent.test, part, case.condition)
 
 
 def encoder_flops(stream: str, config: EncoderConfig, frames: int, part: str) -> float:

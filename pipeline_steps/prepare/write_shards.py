@@ -134,8 +134,8 @@ def write_shard(path: Path, samples: Iterable[Sample]) -> list[Sample]:
 
 
 def write_shards(step: Step[WriteShards]) -> None:
-    # Where workers load torch, each keeps to one thread, and off the GPUs of other jobs.
-    os.environ.update(OMP_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
+    # Each worker that loads torch keeps to one thread. Snakemake has set both to all of them.
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
     spec, adapter, listed = step.spec, adapter_of(step.spec), step.inputs["clip_table"]
     table = listed.json("table.json")
     rows = [Row(**row) for row in pq.read_table(listed.file("clips.parquet")).to_pylist()]
