@@ -11,7 +11,7 @@ from pipeline_steps.doctor.estimate import Estimate, Machine
 from pipeline_steps.doctor.probes import Probe
 from pipeline_steps.doctor.timing import measure
 from pipeline_steps.graph import progress
-from pipeline_steps.graph.extent import known_extent, usual_extent
+from pipeline_steps.graph.extent import known_extent
 from pipeline_steps.graph.plan import upstream
 from pipeline_steps.store.tidying import size
 from tests.cluster import with_programs
@@ -46,7 +46,7 @@ def test_all_that_the_paper_lacks_is_listed_at_once(project, tmp_path):
 def test_sizes_foretold_are_those_of_the_run(built):
     with chdir(built.root):
         plan = built.plan()
-        usual = usual_extent(plan.settings.adapter("demo"))
+        usual = plan.settings.adapter("demo").usual_extent()
         assert known_extent(plan, "demo") == usual
         needs = Estimate(plan, upstream(plan.runs), Machine(2, 0)).needs
         for job in (job for job in needs if job.rule in ("write_shards", "embed")):

@@ -28,6 +28,19 @@ class RawFiles:
         return f"{self.form}:{digest([fingerprint(self.root, self.files, remember), self.names])}"
 
 
+@dataclass(frozen=True)
+class Extent:
+    """How large a corpus is, for estimates of time and disk."""
+
+    clips: int  # in the shards
+    train: int
+    val: int
+    test: int
+    base: int  # words
+    frames: int
+    download: float = 0.0  # bytes
+
+
 class Adapter(Generic[SomeOptions]):
     name: ClassVar[str]
     title: ClassVar[str]
@@ -35,6 +48,7 @@ class Adapter(Generic[SomeOptions]):
     Options: ClassVar[type[Section]]  # its section of the settings
     reader: ClassVar[str]  # the module with `CROP_WIDTH` and `open_source`, which cuts clips
     splitter: ClassVar[str]  # the module with `draw`, which divides words and clips into parts
+    access: ClassVar[str] = ""  # how to get the raw data, where `layout` does not say enough
     credit: ClassVar[str] = ""
     reported: ClassVar[dict[str, Figures]] = {}  # the paper's figures, by "ROW/MODALITY"
     licensed: ClassVar[bool] = False
@@ -75,6 +89,14 @@ class Adapter(Generic[SomeOptions]):
         """What the user should know about how the raw data is read."""
         return []
 
+    def can_acquire(self) -> bool:
+        """Whether `acquire` has what it needs to download or generate the raw data."""
+        return False
+
+    def usual_extent(self) -> Extent | None:
+        """What the options imply before any data is read, if the corpus's make-up is known."""
+        return None
+
     def acquire(self, threads: int) -> None:
         """Download or generate the raw data, unless it is there."""
         raise NotImplementedError
@@ -100,6 +122,14 @@ class Adapter(Generic[SomeOptions]):
     def claim(self) -> None:
         self.raw.mkdir(parents=True, exist_ok=True)
         (self.raw / OURS).touch()
+
+
+def extent_of_lists(options: Any, drawn: int, listed: int, frames: int) -> Extent:
+    """For the authors' five lists, with so many clips of each word drawn and in all."""
+    base, val, test = options.words
+    held_out = base * options.held_out
+    parts = base * drawn, held_out + val * drawn, held_out + test * drawn
+    return Extent(listed * sum(options.words), *parts, base, frames)
 
 
 def absent(raw: Path, advice: str) -> InputError:

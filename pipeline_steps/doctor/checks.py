@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,13 +31,12 @@ def check_data(adapter: Adapter) -> Finding:
             return Finding(adapter.name, True, f"found in {adapter.raw}")
     except (InputError, OSError) as error:
         return Finding(adapter.name, False, str(error))
-    if adapter.may_fill() and adapter.synthetic:
+    if not adapter.can_acquire():
+        advice = adapter.access or adapter.layout
+        return Finding(adapter.name, False, f"not found in {adapter.raw}. {advice}")
+    if adapter.synthetic:
         return Finding(adapter.name, True, "will be generated")
-    has_login = getattr(adapter, "login", lambda: True)()
-    if adapter.may_fill() and hasattr(adapter, "unfetched") and has_login:
-        return Finding(adapter.name, True, "will be downloaded; the server has not been tried")
-    advice = getattr(sys.modules[type(adapter).__module__], "ACCESS", adapter.layout)
-    return Finding(adapter.name, False, f"not found in {adapter.raw}. {advice}")
+    return Finding(adapter.name, True, "will be downloaded; the server has not been tried")
 
 
 def check_landmarks(jobs: list[Job]) -> Iterator[Finding]:

@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 from pipeline_steps.corpora import adapter_of
+from pipeline_steps.corpora.adapter import Extent
 from pipeline_steps.doctor.probes import head_of, sizes_of
-from pipeline_steps.graph.extent import Extent
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.graph.work import Operation, encoders_of
 from pipeline_steps.specs.evaluate import Evaluate

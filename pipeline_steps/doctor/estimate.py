@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from pipeline_steps.corpora.adapter import Extent
 from pipeline_steps.doctor.disk import bytes_of
 from pipeline_steps.doctor.probes import Probes
 from pipeline_steps.doctor.timing import Costs
 from pipeline_steps.graph import devices
-from pipeline_steps.graph.extent import GUESS, Extent, extent_of_table, known_extent
+from pipeline_steps.graph.extent import GUESS, extent_of_table, known_extent
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.graph.plan import Plan
 from pipeline_steps.graph.progress import duration

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline_steps.corpora.adapter import Extent
 from pipeline_steps.corpora.cuts import Cropping
 from pipeline_steps.corpora.demo import Demo, DemoOptions
-from pipeline_steps.graph.extent import Extent
 from pipeline_steps.graph.plan import Plan
 from pipeline_steps.graph.work import Operation, Traits, queries_in
 from pipeline_steps.prepare.write_shards import prepare

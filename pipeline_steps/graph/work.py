@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
 
 from pipeline_steps.corpora import CORPORA
-from pipeline_steps.graph.extent import Extent
+from pipeline_steps.corpora.adapter import Extent
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.specs.evaluate import Evaluate
 from pipeline_steps.specs.prepare import Acquire, Check, CorpusSpec, WriteShards

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from pipeline_steps.corpora.adapter import Adapter, RawFiles, absent
+from pipeline_steps.corpora.adapter import Adapter, Extent, RawFiles, absent
 from pipeline_steps.corpora.tables import ClipTable, Row
 from pipeline_steps.fields import Section, Several, Url
 from protocat.config import FRAME_RATE, SAMPLES_PER_FRAME
@@ -55,6 +55,13 @@ class Arabic(Adapter[ArabicOptions]):
     def raw_files(self) -> RawFiles | None:
         root, rows = self.root(), self.rows()
         return RawFiles(root, [root / row.source for row in rows]) if rows else None
+
+    def can_acquire(self) -> bool:
+        return self.may_fill()
+
+    def usual_extent(self) -> Extent:
+        n = len(self.options.speakers or {row.speaker for row in self.rows()}) or 30
+        return Extent(400 * n, 135 * n, 65 * n, 70 * n, 24, FRAMES, download=430e6)
 
     def acquire(self, threads: int) -> None:
         from pipeline_steps.corpora.arabic.release import fetch_release

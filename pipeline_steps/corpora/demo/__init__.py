@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import PositiveInt
 
-from pipeline_steps.corpora.adapter import Adapter, RawFiles, absent
-from pipeline_steps.corpora.lrw import Lrw, LrwOptions, extracted
+from pipeline_steps.corpora.adapter import Adapter, Extent, RawFiles, absent, extent_of_lists
+from pipeline_steps.corpora.lrw import FRAMES, Lrw, LrwOptions, extracted
 from pipeline_steps.corpora.tables import ClipTable, Row
 from pipeline_steps.fields import Section, Triple
 from protocat.progress import tracked
@@ -46,6 +46,13 @@ class Demo(Adapter[DemoOptions]):
 
     def raw_files(self) -> RawFiles | None:
         return self.as_lrw().raw_files()
+
+    def can_acquire(self) -> bool:
+        return self.may_fill()
+
+    def usual_extent(self) -> Extent:
+        drawn, listed = sum(self.options.clips), sum(self.clips_per_folder().values())
+        return extent_of_lists(self.options, drawn, listed, FRAMES)
 
     def acquire(self, threads: int) -> None:
         from pipeline_steps.corpora.demo import synthetic

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PositiveInt
 
-from pipeline_steps.corpora.adapter import Adapter, RawFiles, absent
+from pipeline_steps.corpora.adapter import Adapter, Extent, RawFiles, absent
 from pipeline_steps.corpora.grid.words import WORDS
 from pipeline_steps.corpora.tables import ClipTable, Row
 from pipeline_steps.fields import Section, Several, Url
@@ -85,6 +85,13 @@ class Grid(Adapter[GridOptions]):
         """The names of the folders that are missing, each of which is a zip file on Zenodo."""
         speakers = [f"s{speaker}" for speaker in self.options.speakers if not self.videos(speaker)]
         return speakers if (self.raw / "alignments").is_dir() else ["alignments", *speakers]
+
+    def can_acquire(self) -> bool:
+        return self.may_fill()
+
+    def usual_extent(self) -> Extent:
+        n = len(self.options.speakers)
+        return Extent(6000 * n, 2600 * n, 900 * n, 1200 * n, 33, FRAMES, download=420e6 * n)
 
     def acquire(self, threads: int) -> None:
         from pipeline_steps.corpora.download import download, fetch_json

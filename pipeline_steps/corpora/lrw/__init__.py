@@ -3,12 +3,13 @@
 import os
 import random
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import PositiveInt
 
-from pipeline_steps.corpora.adapter import Adapter, RawFiles, absent
+from pipeline_steps.corpora.adapter import Adapter, Extent, RawFiles, absent, extent_of_lists
 from pipeline_steps.corpora.lists import PAPER_WORDS, SEED, published, sample
 from pipeline_steps.corpora.lrw import archive
 from pipeline_steps.corpora.lrw.listing import FOLDERS, published_listing
@@ -55,7 +56,7 @@ class Lrw(Adapter[LrwOptions]):
     name, title, Options = "lrw", "LRW", LrwOptions
     layout = "Expected lipread_mp4/WORD/{train,val,test}/WORD_00001.mp4, or an archive of that."
     reader, splitter = f"{__name__}.reader", f"{__name__}.split"
-    reported = REPORTED
+    access, reported = ACCESS, REPORTED
     licensed = True
 
     def shard_options(self) -> dict[str, Any]:
@@ -100,6 +101,13 @@ class Lrw(Adapter[LrwOptions]):
         if not all(login):
             login = get_netrc_auth(self.addresses()[0]) or login
         return login if all(login) else None
+
+    def can_acquire(self) -> bool:
+        return self.may_fill() and self.login() is not None
+
+    def usual_extent(self) -> Extent:
+        extent = extent_of_lists(self.options, sum(self.options.clips), 1100, FRAMES)
+        return replace(extent, download=70e9)
 
     def acquire(self, threads: int) -> None:
         from requests.auth import HTTPBasicAuth

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import PositiveInt
 
-from pipeline_steps.corpora.adapter import Adapter, RawFiles, absent
+from pipeline_steps.corpora.adapter import Adapter, Extent, RawFiles, absent, extent_of_lists
 from pipeline_steps.corpora.lists import LISTS, PAPER_WORDS
 from pipeline_steps.corpora.lrw1000.annotations import (
     ANNOTATIONS,
@@ -51,7 +51,7 @@ class Lrw1000(Adapter[Lrw1000Options]):
     name, title, Options = "lrw1000", "LRW-1000", Lrw1000Options
     layout = f"Expected <frames>/<track>/1.jpg, <audio>/<audio id>.wav and <info>/{ANNOTATIONS}."
     reader, splitter = f"{__name__}.reader", f"{__name__}.split"
-    reported = REPORTED
+    access, reported = ACCESS, REPORTED
     licensed = comes_cropped = True
 
     def shard_options(self) -> dict[str, Any]:
@@ -98,6 +98,9 @@ class Lrw1000(Adapter[Lrw1000Options]):
         found = self.places()
         names = [sorted(os.listdir(found[kind])) for kind in ("audio", "frames")]
         return RawFiles(found["info"], [found["info"] / ANNOTATIONS], names=names)
+
+    def usual_extent(self) -> Extent:
+        return extent_of_lists(self.options, self.options.clips, 3000, FRAMES)  # a guess at 3000
 
     def acquire(self, threads: int) -> None:
         self.places()
