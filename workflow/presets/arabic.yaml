@@ -1,4 +1,4 @@
-# Many voices and no picture, on two cores: small encoders, frozen after pre-training.
+# Many voices and no picture, on two cores: Whisper, frozen. The sizes are for back ends and `model: resnet`.
 extends: grid
 corpora: [arabic]
 queries: 15
