@@ -203,12 +203,12 @@ def test_a_job_that_diverges_stops_and_is_named(copy):
 def test_the_pipeline_learns(tmp_path):
     """Chance is 8%, and an encoder that has had no epoch shows what learning adds."""
     settings = TINY | {
-        "demo": {"words": [10, 2, 3], "clips": [8, 1, 1], "held_out": 2},
+        "demo": {"words": [10, 2, 3], "clips": [16, 2, 2], "held_out": 4},
         "methods": ["protocat"],
         "modalities": ["audio"],
-        "audio": {"widths": [16], "hidden": 16},
+        "audio": {"widths": [32, 32], "hidden": 24},
         "pretrain": {"epochs": 20, "batch": 16},
-        "meta": {"epochs": 1, "episodes": 10, "validation_episodes": 10, "ways": 2},
+        "meta": {"epochs": 2, "episodes": 30, "validation_episodes": 10, "ways": 2},
         "episodes": 100,
     }
     project = Project.create(tmp_path / "learns", settings)
@@ -217,4 +217,4 @@ def test_the_pipeline_learns(tmp_path):
     project.make(pretrain={"epochs": 0}, meta={"epochs": 0})
     (untrained,) = project.rows()
     assert min(float(learnt[name]) for name in ("base", "h_mean_calibrated")) > 60
-    assert float(learnt["base"]) > float(untrained["base"]) + 15
+    assert float(learnt["h_mean_calibrated"]) > float(untrained["h_mean_calibrated"]) + 20

@@ -165,6 +165,7 @@ def test_repair_spares_what_it_may_not_read(copy, name):
 
 def test_one_command_recovers_from_a_leftover_lock_and_a_damaged_manifest(copy):
     flip_a_byte(copy.one("results/runs/demo/scores-protonet-*/manifest.json"))
+    (copy / ".snakemake/locks").mkdir(exist_ok=True)
     (copy / ".snakemake/locks/0.output.lock").write_text(f"{TABLE}\n")
     assert "verify --repair" in copy.snakemake(fails=True)
     copy.protocat("verify", "--repair", "--yes")
