@@ -46,6 +46,16 @@ TINY = {
 }
 
 
+# A fork of this process, whose libraries have started threads, can hang.
+@patch("pipeline_steps.prepare.write_shards.Pool", ThreadPool)
+@patch("pipeline_steps.corpora.demo.Pool", ThreadPool)
+def run_here(job):
+    step = Step(json.loads(job.file.read_text()), 1)
+    step.begin()
+    getattr(import_module(f"pipeline_steps.{job.spec.step}"), job.rule)(step)
+    step.finish()
+
+
 class Project:
     def __init__(self, root):
         self.root = root
@@ -105,13 +115,7 @@ class Project:
 
         A target is a rule's name, or "split".
         """
-        with (
-            contextlib.chdir(self.root),
-            patch.dict(os.environ),
-            # A fork of this process, whose libraries have started threads, can hang.
-            patch("pipeline_steps.prepare.write_shards.Pool", ThreadPool),
-            patch("pipeline_steps.corpora.demo.Pool", ThreadPool),
-        ):
+        with contextlib.chdir(self.root), patch.dict(os.environ):
             plan, jobs = start(config, record=True), []
             for name in targets or ["table1"]:
                 splits = [e.split for e in plan.experiments if name == "split"]
@@ -119,10 +123,7 @@ class Project:
             due = Schedule(plan, jobs).due
             for job in due:
                 job.write(plan.experiment)
-                step = Step(json.loads(job.file.read_text()), 1)
-                step.begin()
-                getattr(import_module(f"pipeline_steps.{job.spec.step}"), job.rule)(step)
-                step.finish()
+                run_here(job)
         return list(due)
 
     def protocat(self, *arguments, fails=False):

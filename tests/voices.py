@@ -8,11 +8,10 @@ import zlib
 import numpy as np
 
 from pipeline_steps.graph.plan import upstream
-from pipeline_steps.step import Step
 from pipeline_steps.store.manifest import Result
 from pipeline_steps.store.split import Split
 from protocat.media.clip import to_wav
-from tests.projects import ROOT, TINY, Project
+from tests.projects import ROOT, TINY, Project, run_here
 
 WORDS = ["no", "thank you", "007", "NA", "naïve", "=1+1", "up", "down"]
 SMALL = {name: value for name, value in TINY.items() if name not in ("preset", "demo")}
@@ -44,10 +43,7 @@ def prepared(project, until="split", **settings):
     with contextlib.chdir(project.root):
         for job in upstream([getattr(experiment, until)]):
             job.write([])
-            step = Step(json.loads(job.file.read_text()), 1)
-            step.begin()
-            getattr(__import__(job.spec.modules()[0], fromlist=[job.rule]), job.rule)(step)
-            step.finish()
+            run_here(job)
     if until != "split":
         return Result(project / getattr(experiment, until).folder)
     return Split({n: Result(project / getattr(experiment, n).folder) for n in ("shards", "split")})

@@ -101,6 +101,7 @@ def prepared(root: Path, cropping: Cropping, rows: list[Row], processes: int) ->
     for row in {row.id: row for row in rows}.values():
         groups[row.source].append(row)
     sources = [groups[source] for source in sorted(groups)]
+    cv2.setNumThreads(1)  # a forked worker would wait for ever on threads that it does not have
     with Pool(processes) as pool:
         # In slices, so that a slow disk cannot make results pile up in memory.
         slices = (
