@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestCentroid
 from torch import nn
 from torch.testing import assert_close
 
-from pipeline_steps.settings import load
+from pipeline_steps.params import load
 from protocat.author_checkpoints import Checkpoint, encoder_name
 from protocat.config import EncoderConfig
 from protocat.data.embedding import Embeddings

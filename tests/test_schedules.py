@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.optim import lr_scheduler
 
-from pipeline_steps.settings import load
+from pipeline_steps.params import load
 from protocat.config import Recipe
 from protocat.training import Task, Trainer
 
