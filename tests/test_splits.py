@@ -9,8 +9,9 @@ import random
 import shutil
 from collections import defaultdict
 
+import pyarrow.parquet as pq
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from pipeline_steps.corpora import CORPORA
@@ -19,6 +20,7 @@ from pipeline_steps.corpora.grid.words import WORDS
 from tests.corpora import LRW1000, lrw1000_folder
 from tests.projects import TINY, Project
 from tests.recordings import ffmpeg, write_take
+from tests.voices import spoken, write_sound
 
 drawn = settings(max_examples=3, phases=[Phase.generate])
 seeds, splits = st.integers(0, 10**6), st.lists(st.integers(0, 50), min_size=3, max_size=3)
@@ -149,6 +151,7 @@ COPIES = {
 
 @drawn
 @given(seeds, splits)
+@example(45880, [6])  # in which Opus leaves a copy little like its original
 def test_folder(folders, pool, seed, numbers):
     rng, originals = random.Random(seed), {}
     project = folders(preset="folder", folder={"novel_share": rng.uniform(0.1, 0.4)})
@@ -168,3 +171,41 @@ def test_folder(folders, pool, seed, numbers):
     rows, about = project.split(split=numbers[0])
     assert sorted(originals[row["id"]] for row in rows) == sorted(set(originals.values()))
     assert json.dumps(about["notes"]).count("left out as copies") == 1
+
+
+@drawn
+@given(st.sets(st.integers(1, 30), min_size=3, max_size=7), splits)
+def test_arabic(folders, speakers, numbers):
+    project = folders(corpora="arabic")
+    for speaker in speakers:
+        for word in range(40):
+            path = project / f"data/raw/arabic/word {word}/{speaker:08}_NO_01.wav"
+            write_sound(path, spoken(str(word), speaker))
+    assert_disjoint(project, numbers, lambda clip: [int(clip.split("/")[1][:8])])
+
+
+@drawn
+@given(seeds, st.sampled_from(["clips", "speakers"]), splits)
+def test_manifest(folders, seed, held_out, numbers):
+    """Unbroken speech, in which neighbours share frames, and a copy of one recording."""
+    rng, lines, footage = random.Random(seed), ["file,word,start,end,speaker"], {}
+    project = folders(preset="manifest", manifest={"held_out": held_out, "clip_frames": 25})
+    raw = project / "data/raw/manifest"
+    for speaker in range(rng.randint(6, 8)):
+        words = rng.sample(list("abcdefghij") * 6, 60)
+        sounds = [spoken(word, speaker, number) for number, word in enumerate(words)]
+        names = [write_sound(raw / f"{speaker}.wav", *sounds).name]
+        if speaker == 0:
+            place(raw / "0.wav", raw / "copy.wav")
+            names.append("copy.wav")
+        for name in names:
+            for number, word in enumerate(words):
+                start = round(0.6 * number + 0.2, 1)
+                lines.append(f"{name},{word},{start},{start + 0.2:.1f},{speaker}")
+                frames = [(speaker, 15 * number + 7 + n) for n in range(-11, 12)]
+                footage[name, start] = frames + [speaker] * (held_out == "speakers")
+    (raw / "clips.csv").write_text("\n".join(lines))
+    project.make("shards")
+    listed = pq.read_table(project.one("data/shards/manifest/*/clips.parquet")).to_pylist()
+    places = {row["id"]: (row["source"], row["start"]) for row in listed}
+    assert_disjoint(project, numbers, lambda clip: footage[places[clip]])

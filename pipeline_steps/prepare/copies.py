@@ -17,7 +17,8 @@ from protocat.media.clip import from_wav
 
 BAND_HZ = (100, 2000)  # which every codec keeps
 RIPPLE_HZ = 16  # anything broader is the voice and the word, which two takes do share
-WORTH_COMPARING, SAME_WAVEFORM = 0.4, 0.85  # correlations, between those of takes and copies
+# Correlations. One person's takes reach 0.8, and a speech codec can bring a copy down to 0.7.
+WORTH_COMPARING, PERHAPS_A_COPY, SURELY_A_COPY = 0.4, 0.65, 0.85
 BLOCK = 1024  # clips whose ripples are compared with all others at once
 
 
@@ -54,6 +55,8 @@ def with_copies_merged(shards: ShardSet, clips: dict[str, StoredClip]) -> dict[s
         return from_wav(shards.read(stored[number].row, "audio"))
 
     stored = list(clips.values())
+    # A doubtful pair costs a drawn split one clip, but would have a user's own parts refused.
+    is_drawn = not shards.catalogue().facts.get("parts")
     ripples = np.stack([ripple(sound(number)) for number in range(len(stored))])
     firsts: dict[str, int] = {}
     pairs = [(firsts.setdefault(clip.content, n), n) for n, clip in enumerate(stored)]
@@ -63,7 +66,9 @@ def with_copies_merged(shards: ShardSet, clips: dict[str, StoredClip]) -> dict[s
             # Neighbours in one recording share sound without being copies.
             if first >= second or stored[first].recording == stored[second].recording:
                 continue
-            if likeness(sound(first), sound(second)) > SAME_WAVEFORM:
+            is_wary = is_drawn and stored[first].word == stored[second].word
+            least = PERHAPS_A_COPY if is_wary else SURELY_A_COPY
+            if likeness(sound(first), sound(second)) > least:
                 pairs.append((first, second))
     links = coo_array(([1] * len(pairs), np.transpose(pairs)), shape=(len(stored), len(stored)))
     _, takes = connected_components(links, False)
