@@ -102,7 +102,7 @@ def test_the_paper_preset_runs_at_full_size_with_only_its_counts_cut(tmp_path):
         ("lrw", "all"),
         ("lrw1000", "all"),
     ]
-    assert "share a frame with a training clip" in (project / "results/table1.md").read_text()
+    assert "test with train: 50%" in (project / "results/table1.md").read_text()
     assert (
         project.one("results/runs/lrw/train-*/audio-visual.safetensors").stat().st_size > 4 * 125e6
     )
