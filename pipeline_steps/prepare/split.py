@@ -64,6 +64,11 @@ def divide(shards: ShardSet, spec: SplitClasses) -> Outcome:
 
         catalogue = replace(catalogue, clips=with_copies_merged(shards, catalogue.clips))
     seen = seen_by(spec.start_from, spec.corpus)
+    has_copies = len({clip.content for clip in catalogue.clips.values()}) < len(catalogue.clips)
+    if spec.stored and adapter.is_collection and has_copies:
+        # The stored split knew nothing of them, and dropping them could empty a part.
+        share = shards.result.manifest.content["settings"]["novel_share"]
+        spec = replace(spec, stored=False, selection={"novel_share": share})
     if spec.stored:
         drawn = shards.own_split()
     else:
