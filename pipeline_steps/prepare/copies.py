@@ -56,7 +56,7 @@ def with_copies_merged(shards: ShardSet, clips: dict[str, StoredClip]) -> dict[s
 
     stored = list(clips.values())
     # A doubtful pair costs a drawn split one clip, but would have a user's own parts refused.
-    is_drawn = not shards.catalogue().facts.get("parts")
+    is_drawn = not shards.about.get("facts", {}).get("parts")
     ripples = np.stack([ripple(sound(number)) for number in range(len(stored))])
     firsts: dict[str, int] = {}
     pairs = [(firsts.setdefault(clip.content, n), n) for n, clip in enumerate(stored)]
