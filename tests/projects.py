@@ -77,6 +77,11 @@ class Project:
         lines = [f"{name}: {json.dumps(value)}\n" for name, value in settings.items()]
         (self / "params.yaml").write_text("".join(lines))
 
+    def edit(self, name, old, new):
+        text = (self / name).read_text()
+        assert old in text
+        (self / name).write_text(text.replace(old, new))
+
     def copied(self, root):
         subprocess.run(["cp", "-a", self.root, root], check=True)
         return Project(root)

@@ -147,12 +147,6 @@ def test_a_comment_in_every_module_and_another_layout_rerun_nothing(copy):
     assert "has changed" not in output
 
 
-def edit(project, name, old, new):
-    text = (project / name).read_text()
-    assert old in text
-    (project / name).write_text(text.replace(old, new))
-
-
 def own_protocat(project, *arguments):
     return project.run(sys.executable, "-m", "pipeline_steps.cli", *arguments)
 
@@ -166,11 +160,11 @@ def test_a_dry_run_names_the_setting_that_causes_the_work(copy):
 
 def test_a_real_edit_is_named_and_keep_accepts_the_runs(copy):
     table, trainer = (copy / TABLE).read_text(), "protocat/training/trainer.py"
-    edit(copy.with_own_code(), trainer, "CHECKPOINT_SECONDS = 2", "CHECKPOINT_SECONDS = 3")
+    copy.with_own_code().edit(trainer, "CHECKPOINT_SECONDS = 2", "CHECKPOINT_SECONDS = 3")
     output = copy.snakemake(TABLE, "--dry-run")
     assert re.search("2 pretrain, .*: the code of protocat.training.trainer has changed", output)
     # The cheap start of a rerun, which the user then stops, must not strand the old runs.
-    edit(copy, "pipeline_steps/prepare/overlap.py", "def overlap(", "UNUSED = 1\ndef overlap(")
+    copy.edit("pipeline_steps/prepare/overlap.py", "def overlap(", "UNUSED = 1\ndef overlap(")
     copy.snakemake(TABLE, "--until", "split")
     assert "protocat.training.trainer" in own_protocat(copy, "keep")
     assert rules_run(copy.snakemake()) == set()
@@ -182,7 +176,7 @@ def test_a_real_edit_is_named_and_keep_accepts_the_runs(copy):
     assert "Nothing needed keeping" in own_protocat(copy, "keep")
 
     assert not copy.due(TABLE, "--config", "shots=2") & {"pretrain", "metatrain"}
-    edit(copy, "protocat/methods/protonet.py", "self.temperature)", "self.temperature * 2)")
+    copy.edit("protocat/methods/protonet.py", "self.temperature)", "self.temperature * 2)")
     output = copy.snakemake(TABLE, "--dry-run")
     assert re.findall(r"the code of (\S+) has changed", output) == ["protocat.methods.protonet"]
     assert output.count("rule metatrain:") == 1
@@ -196,7 +190,7 @@ def test_a_real_edit_is_named_and_keep_accepts_the_runs(copy):
     ],
 )
 def test_a_run_says_when_the_code_that_made_its_shards_has_changed(copy, name, old, new):
-    edit(copy.with_own_code(), name, old, new)
+    copy.with_own_code().edit(name, old, new)
     module = name.removesuffix(".py").replace("/", ".")
     assert f"has changed since: {module}. Raise `data_version` to 2" in copy.snakemake()
     assert re.search(

@@ -31,12 +31,6 @@ def add(project, file):
     project.set(**YAML(typ="safe").load(settings))
 
 
-def edit(project, file, old, new):
-    text = (project / file).read_text()
-    assert old in text
-    (project / file).write_text(text.replace(old, new))
-
-
 @pytest.fixture
 def own(bare):
     add(bare, METHOD)
@@ -60,24 +54,24 @@ def test_the_documented_method_and_encoder_run_and_nothing_else_does(project):
 
 def test_only_an_edit_of_its_code_or_options_reruns_its_own_jobs(own):
     first = own.plan()
-    edit(own, METHOD, "    def prepare", "    # A comment.\n    def prepare")
-    edit(own, ENCODER, "Log mel", "Mel")
+    own.edit(METHOD, "    def prepare", "    # A comment.\n    def prepare")
+    own.edit(ENCODER, "Log mel", "Mel")
     assert remade(first, own.plan()) == set()
     its_own = {f"{kind}-cosine" for kind in ("train", "scores", "sweep", "robustness")}
     assert remade(first, own.plan(method_options={"cosine": {"scale": "16"}})) == set()
     assert remade(first, own.plan(method_options={"cosine": {"scale": 4}})) == its_own
-    edit(own, METHOD, "self.base.mean(dim=0)", "self.base.mean(0)")
+    own.edit(METHOD, "self.base.mean(dim=0)", "self.base.mean(0)")
     second = own.plan()
     assert remade(first, second) == its_own
-    edit(own, ENCODER, "1e-3", "1e-4")
+    own.edit(ENCODER, "1e-3", "1e-4")
     encoders = {label for label in remade(second, own.plan()) if label.startswith("encoder")}
     assert encoders == {"encoder-audio-bands"}
 
 
 def test_keep_accepts_the_runs_after_an_edit(own):
     own.made("runs")
-    edit(own, METHOD, "self.base.mean(dim=0)", "self.base.mean(0)")
-    edit(own, ENCODER, ".mT", ".transpose(1, 2)")
+    own.edit(METHOD, "self.base.mean(dim=0)", "self.base.mean(0)")
+    own.edit(ENCODER, ".mT", ".transpose(1, 2)")
     with contextlib.chdir(own.root):
         assert not any(job.finished for job in own.plan().runs)
         Keeper(load({})).keep()
@@ -100,7 +94,7 @@ def test_keep_accepts_the_runs_after_an_edit(own):
     ],
 )
 def test_a_mistake_names_its_file_before_any_training(own, file, old, new, message):
-    edit(own, file, old, new)
+    own.edit(file, old, new)
     with pytest.raises(InputError, match=f"^{file}{message}"):
         own.made("runs")
     assert not list(own.root.glob("results/runs/*/encoder-*"))

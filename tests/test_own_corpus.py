@@ -23,12 +23,6 @@ def add_example(project):
     return project
 
 
-def edit(project, name, old, new):
-    text = (project / name).read_text()
-    assert old in text
-    (project / name).write_text(text.replace(old, new))
-
-
 @pytest.fixture
 def own(tmp_path):
     return add_example(bare_project(tmp_path))
@@ -75,12 +69,12 @@ def test_keys_follow_the_code_and_the_options_but_not_comments(own):
 
     shards, run = names()
     assert names(commands={"takes": 4})[0] != shards
-    edit(own, CORPUS, "the most of", "at most so many of")
+    own.edit(CORPUS, "the most of", "at most so many of")
     assert names() == (shards, run)
-    edit(own, CORPUS, "sorted(", "list(")
+    own.edit(CORPUS, "sorted(", "list(")
     assert names()[0] == shards
     assert names()[1] != run
-    edit(own, CORPUS, "parent.name", "parent.name.upper()")
+    own.edit(CORPUS, "parent.name", "parent.name.upper()")
     assert names()[0] != shards
 
 
@@ -105,7 +99,7 @@ def test_keys_follow_the_code_and_the_options_but_not_comments(own):
     ],
 )
 def test_a_mistake_names_its_file(own, name, old, new, message):
-    edit(own, name, old, new)
+    own.edit(name, old, new)
     with pytest.raises(InputError, match=message):
         own.plan()
 
