@@ -86,7 +86,7 @@ class Settings(Section):
 
     data_version: NonNegativeInt = 1
     crop: Annotated[float, Field(ge=0.5, le=1.6)] = 1.0
-    landmarks: Literal["opencv", "face-alignment"] = "opencv"
+    landmarks: Literal["mesh", "opencv", "face-alignment"] = "mesh"
     max_skipped: Annotated[float, Field(ge=0, lt=1)] = 0.05
     shared_shards: UserPath | None = None
     share_licensed: bool = False

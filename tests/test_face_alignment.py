@@ -30,17 +30,20 @@ def with_stand_ins(folder, monkeypatch, sees_faces):
     return FaceAlignment()
 
 
-FRAMES = list(np.random.default_rng(0).integers(256, size=(3, 64, 80), dtype=np.uint8))
+FRAME = np.random.default_rng(0).integers(256, size=(64, 80), dtype=np.uint8)
 
 
-def test_batches_give_the_librarys_faces_for_each_frame(tmp_path, monkeypatch):
+def test_each_of_the_librarys_faces_is_reported(tmp_path, monkeypatch):
     adapter = with_stand_ins(tmp_path, monkeypatch, sees_faces=True)
-    adapter.BATCH = 2
-    for frame, faces in zip(FRAMES, adapter.find(FRAMES), strict=True):
-        alone = adapter.model.get_landmarks_from_image(np.dstack([frame] * 3))
-        assert len(faces) == len(alone) > 0
-        np.testing.assert_allclose(faces, list(map(face_from_points, alone)), atol=1e-3)
+    faces = adapter.find(FRAME, [], 0)
+    (batched,) = adapter.model.get_landmarks_from_batch(
+        torch.tensor(FRAME).expand(1, 3, -1, -1).float()
+    )
+    assert len(faces) == len(batched) // 68 > 0
+    np.testing.assert_allclose(
+        faces, list(map(face_from_points, batched.reshape(-1, 68, 2))), atol=1e-3
+    )
 
 
 def test_frames_with_no_face_give_none(tmp_path, monkeypatch):
-    assert with_stand_ins(tmp_path, monkeypatch, sees_faces=False).find(FRAMES) == [[]] * 3
+    assert with_stand_ins(tmp_path, monkeypatch, sees_faces=False).find(FRAME, [], 0) == []

@@ -13,7 +13,9 @@ from pipeline_steps.gpus import require_gpus, visible_gpus
 from pipeline_steps.graph import devices
 from pipeline_steps.graph.jobs import Job
 from pipeline_steps.settings import Settings
+from pipeline_steps.specs.prepare import WriteShards
 from protocat.errors import InputError
+from protocat.media import mesh_weights
 
 SPARE = 1.2  # times the results' size, for checkpoints and scratch files
 SLURM_SECONDS = 15
@@ -41,8 +43,21 @@ def check_data(adapter: Adapter) -> Finding:
 
 def check_landmarks(jobs: list[Job]) -> Iterator[Finding]:
     if any(map(devices.has_face_network, jobs)) and not find_spec("face_alignment"):
-        advice = "install the `landmarks` extra, or set `landmarks: opencv`"
+        advice = "install the `landmarks` extra, or set `landmarks: mesh`"
         yield Finding("landmarks", False, f"face-alignment is not installed: {advice}")
+    if any(isinstance(job.spec, WriteShards) and job.spec.landmarks == "mesh" for job in jobs):
+        yield check_mesh()
+
+
+def check_mesh() -> Finding:
+    try:
+        folder = mesh_weights.present_folder()
+    except InputError as error:
+        return Finding("landmarks", False, str(error))
+    if folder:
+        return Finding("landmarks", True, f"the face mesh is in {folder}")
+    advice = "if jobs have no network, first run `protocat crop` on any video here"
+    return Finding("landmarks", True, f"the face mesh will be downloaded; {advice}")
 
 
 def check_disk(size: float) -> Finding:

@@ -30,6 +30,7 @@ from protocat.devices import best_device
 from protocat.encoders import Encoder
 from protocat.evaluation.metrics import per_episode
 from protocat.evaluation.scoring import logits_of, outcome_of
+from protocat.media import mesh_weights
 from protocat.media.clip import to_jpeg, to_wav
 from protocat.methods.base import Method, Sizes
 from protocat.methods.build import build
@@ -117,8 +118,10 @@ class Probes:
         if isinstance(adapter, Demo):
             (adapter := self.demo).acquire(1)
         raw = adapter.raw_files()
-        # An archive would have to be read through, and face-alignment would fetch its weights.
-        if raw is None or raw.form != "folder" or operation.variant == "face-alignment":
+        would_fetch = operation.variant == "face-alignment" or (
+            operation.variant == "mesh" and not mesh_weights.present_folder()
+        )
+        if raw is None or raw.form != "folder" or would_fetch:  # an archive is slow to open
             return None
         table, links = adapter.clip_table(), self.scratch / operation.corpus
         sources = list(dict.fromkeys(row.source for row in table.rows))[:8]

@@ -211,7 +211,7 @@ def nominal_seconds(work: Work, extent: Extent) -> float:
     by_kind = {
         "start": 0.5 if "prepare" in operation.variant else 2.5,
         "generate": frames * 1e-3,
-        "crop": frames * {"": 2e-4, "opencv": 8e-4}.get(operation.variant, 0.1),
+        "crop": frames * {"": 2e-4, "opencv": 8e-4, "mesh": 3e-3}.get(operation.variant, 0.1),
         "read": frames * 1e-5,
         "encode": flops / 50e9 + frames * 1e-5,
         "learn": 3 * flops / 50e9 + frames * 3e-5,

@@ -1,21 +1,24 @@
-"""Following the speaker's face, and cropping the mouth steadily."""
+"""Following the speaker's face through a stream of frames, and cropping the mouth steadily."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections import deque
+from collections.abc import Iterable, Iterator
 
-import cv2
 import numpy as np
 
 from protocat.config import CROP_SIZE, FRAME_RATE
-from protocat.media.faces import Face, Landmarker
+from protocat.media.faces import Landmarker
+from protocat.media.geometry import Face
+from protocat.media.track import Sighting, Track
 
-BLOCK = 4 * FRAME_RATE  # frames held at once
-LOOK_EVERY = 6  # frames
-SMOOTHING = 10.0  # frames over which sightings are averaged
-LONGEST_GAP = FRAME_RATE  # frames without a face that are bridged
-SWITCH_RATIO = 2.0  # how much more another mouth must move to take over
-
-Track = dict[int, Face]  # sightings of one face, by frame
+BLOCK = 4 * FRAME_RATE  # frames of sound that are read at once
+MEMORY = FRAME_RATE  # frames for which a sighting counts after its own frame is cropped
+SPEAKER_LOOK_AHEAD = FRAME_RATE  # frames, while it is unclear which of several faces speaks
+SWITCH_RATIO = 1.5  # how much more other lips must move to take over
+CLEAR_RATIO = 4.0  # how much more the speaker's must move to leave no doubt
+STILL_LIPS = 0.02  # the motion that any lips are granted, so that jitter decides nothing
+FEWEST_SIGHTINGS = 3  # of a face that counts beside another: a stray hit on a wall is none
+FAINTEST_LIPS = 0.25  # their contrast, as a share of the face's
+LEAST_LIKENESS = 0.4  # the correlation of a face's portraits, between sightings
 
 
 class MouthTracker:
@@ -23,87 +26,133 @@ class MouthTracker:
 
     def __init__(self, landmarker: Landmarker, width: float) -> None:
         self.landmarker, self.width = landmarker, width
-        self.speaker: Track = {}
-        self.most_faces = 0
+        self.tracks: list[Track] = []
+        self.speaker: Track | None = None
+        self.face: Face | None = None  # of the latest crop, in pixels; None if it had no mouth
+        self.most_faces = 0  # in sight together
+        self.looks, self.last_look = 0, np.zeros((0, 0), np.uint8)
 
-    def crops(self, frames: Iterator[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of crops [frames, 96, 96], each with whether the face was seen [frames]."""
-        start = 0
-        while block := list(islice(frames, BLOCK)):
-            self.follow(block, start)
-            times = np.arange(start, start + len(block))
-            video = np.zeros((len(block), CROP_SIZE, CROP_SIZE), np.uint8)
-            seen = np.zeros(len(block), bool)
-            if self.speaker:
-                seen = np.abs(times[:, None] - list(self.speaker)).min(axis=1) <= LONGEST_GAP
-                for index, face in zip(
-                    np.flatnonzero(seen), steady(self.speaker, times[seen]), strict=True
-                ):
-                    video[index] = crop(block[index], face, self.width)
-            yield video, seen
-            start += len(block)
+    def crops(self, frames: Iterable[np.ndarray | None]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each grey frame, a crop [1, 96, 96] and whether it shows a mouth [1].
 
-    def follow(self, block: Sequence[np.ndarray], start: int) -> None:
-        earlier = {at: face for at, face in self.speaker.items() if at >= start - LONGEST_GAP}
-        tracks = [earlier] if earlier else []
-        for look, faces in enumerate(self.landmarker.find(block[::LOOK_EVERY])):
-            for face in faces:
-                track = next((track for track in tracks if continues(track, face)), {})
-                if not track:
-                    tracks.append(track)
-                track[start + look * LOOK_EVERY] = face
-        # A stray hit on a wall is not a face.
-        longest = max(map(len, tracks), default=0)
-        tracks = [track for track in tracks if len(track) >= min(longest, 3)]
-        self.most_faces = max(self.most_faces, len(tracks))
+        One that does not is black. A frame is None while there is no picture.
+        """
+        waiting: deque[tuple[int, np.ndarray | None]] = deque()
+        for now, frame in enumerate(frames):
+            if frame is not None and now % self.landmarker.look_every == 0:
+                self.look(frame, now)
+            waiting.append((now, frame))
+            while len(waiting) > self.look_ahead():
+                yield self.crop(*waiting.popleft())
+        while waiting:
+            yield self.crop(*waiting.popleft())
 
-        def score(track: Track) -> float:
-            return lip_motion(track, block, start) * (SWITCH_RATIO if track is earlier else 1)
+    def look(self, frame: np.ndarray, now: int) -> None:
+        """Add the frame's faces to the tracks that they continue, or to new ones."""
+        if frame.shape != self.last_look.shape:
+            self.looks, self.last_look = 0, frame
+        known = {track: track.face.scaled(len(frame)) for track in self.tracks}
+        for face in self.landmarker.find(frame, list(known.values()), self.looks):
+            track = min(known, key=lambda track: face.distance(known[track]), default=None)
+            if track and face.distance(before := known[track]) < 1:
+                motion = self.landmarker.lip_motion([self.last_look, frame], before, face)
+                del known[track]
+            else:
+                track, motion = Track(), 0.0
+                self.tracks.append(track)
+            seen = Sighting(face.scaled(1 / len(frame)), portrait(frame, face), motion)
+            track.sightings[now] = seen
+        self.looks, self.last_look = self.looks + 1, frame
+        in_sight = [
+            track
+            for track in self.tracks
+            if track.last_seen == now and len(track.sightings) >= FEWEST_SIGHTINGS
+        ]
+        self.most_faces = max(self.most_faces, len(in_sight))
 
-        self.speaker = max(tracks, key=score) if len(tracks) > 1 else next(iter(tracks), {})
+    def look_ahead(self) -> int:
+        """Longer among several faces, so that a word's first frames are its speaker's too."""
+        levels = sorted(map(activity, self.tracks))
+        if len(levels) > 1 and levels[-1] < CLEAR_RATIO * levels[-2]:
+            return SPEAKER_LOOK_AHEAD
+        return self.landmarker.look_ahead
+
+    def crop(self, time: int, frame: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        for track in self.tracks:
+            track.forget(before=time - MEMORY)
+        self.tracks = [track for track in self.tracks if track.sightings]
+        self.speaker = self.speaker_at(time)
+        self.face = None if frame is None else self.mouth_in(frame, time)
+        if frame is None or self.face is None:
+            return np.zeros((1, CROP_SIZE, CROP_SIZE), np.uint8), np.zeros(1, bool)
+        return crop(frame, self.face, self.width)[None], np.ones(1, bool)
+
+    def speaker_at(self, time: int) -> Track | None:
+        """The face whose lips move most. One that is lost for a moment keeps its turn."""
+
+        def claim(track: Track) -> float:
+            return activity(track) * (SWITCH_RATIO if track is self.speaker else 1)
+
+        def is_there(track: Track) -> bool:
+            return min(track.sightings) <= time <= track.last_seen
+
+        def has_successor(track: Track) -> bool:
+            """As after a cut, or a jump of the head."""
+            return any(track.last_seen < min(other.sightings) <= time for other in self.tracks)
+
+        if len(self.tracks) < 2:
+            return next(iter(self.tracks), None)
+        candidates = [track for track in self.tracks if is_there(track)]
+        if self.speaker in self.tracks and self.speaker and not has_successor(self.speaker):
+            candidates.append(self.speaker)
+        return max(candidates or self.tracks, key=claim)
+
+    def mouth_in(self, frame: np.ndarray, time: int) -> Face | None:
+        """The speaker's, if the frame really shows it."""
+        if self.speaker is None:
+            return None
+        nearest = self.speaker.nearest(time)
+        if abs(nearest - time) > self.landmarker.longest_gap:
+            return None
+        face = self.speaker.steady(time, self.landmarker.smoothing).scaled(len(frame))
+        sighted = self.speaker.sightings[nearest].portrait
+        if nearest != time and likeness(portrait(frame, face), sighted) < LEAST_LIKENESS:
+            return None
+        faintest = (
+            FAINTEST_LIPS * sighted.std(axis=0).mean()
+        )  # down it, as light may be from a side
+        return face if lip_contrast(frame, face) > faintest else None
 
 
-def continues(track: Track, face: Face) -> bool:
-    last = track[max(track)]
-    return bool(np.hypot(face.x - last.x, face.y - last.y) < last.span)
+def activity(track: Track) -> float:
+    """How likely it is to be the speaker. Of two that move alike, the nearer is."""
+    return (track.lip_motion() + STILL_LIPS) * track.face.span
 
 
-def steady(track: Track, times: np.ndarray) -> list[Face]:
-    """The face at each time: a local line through the sightings, which does not lag."""
-    offsets = (np.array(list(track)) - times[:, None]) / SMOOTHING  # [times, sightings]
-    squares = offsets**2
-    weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / 2)
-    weights /= weights.sum(axis=1, keepdims=True)
-    mean = (weights * offsets).sum(axis=1, keepdims=True)
-    spread = (weights * squares).sum(axis=1, keepdims=True) - mean**2
-    weights *= 1 - mean * (offsets - mean) / (spread + 0.5)  # damped, lest a gap be overshot
-    return [Face(*values) for values in weights @ np.array(list(track.values()))]
+def portrait(frame: np.ndarray, face: Face) -> np.ndarray:
+    return face.square(1.3, above=0.35).patch(frame, 16).astype(np.float32)
 
 
-def lip_motion(track: Track, block: Sequence[np.ndarray], start: int) -> float:
-    """How much the lips move, beyond what the whole face does, over the sightings."""
-    total = 0.0
-    for at, face in track.items():
-        if start <= at < start + len(block) - 2:
-            before, after = (crop(block[at - start + step], face, 2.0) for step in (0, 2))
-            change = cv2.absdiff(before, after)
-            total += max(change[34:62, 24:72].mean() - change[:24, 24:72].mean(), 0) + 0.01
-    return total * track[max(track)].span
+def likeness(one: np.ndarray, other: np.ndarray) -> float:
+    """The correlation of two pictures, which is 0 if either is flat."""
+    one, other = one - one.mean(), other - other.mean()
+    return float((one * other).mean() / (one.std() * other.std() + 1e-3))
+
+
+def lip_contrast(frame: np.ndarray, face: Face) -> float:
+    """How much darker the line between the lips is than what lies both above and below it.
+
+    Landmarks alone prove no mouth: they are guessed behind a cover, and past the picture's edge.
+    """
+    square = face.square(0.6)
+    corners = square.in_picture(np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 4)
+    if (corners < 0).any() or (corners > frame.shape[::-1]).any():
+        return 0.0
+    strips = square.patch(frame, 20).reshape(20, 5, 4).mean(axis=2)[:, 1:-1]  # [rows, 3]
+    above, below = np.maximum.accumulate(strips), np.maximum.accumulate(strips[::-1])[::-1]
+    return float((np.minimum(above, below) - strips)[4:-4].max(axis=0).min())
 
 
 def crop(frame: np.ndarray, face: Face, width: float) -> np.ndarray:
     """The mouth, level and centred, as [96, 96]."""
-    step = width * face.span / CROP_SIZE
-    oversample = max(round(step), 1)  # averaging, where plain sampling would alias
-    side = CROP_SIZE * oversample
-    cos, sin = np.array([np.cos(face.roll), np.sin(face.roll)]) * step / oversample
-    turn = np.array([[cos, -sin], [sin, cos]])
-    corner = np.array([face.x, face.y]) - 0.5 - turn @ np.full(2, (side - 1) / 2)
-    patch = cv2.warpAffine(
-        frame,
-        np.column_stack([turn, corner]),
-        (side, side),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    return cv2.resize(patch, (CROP_SIZE, CROP_SIZE), interpolation=cv2.INTER_AREA)
+    return face.square(width).patch(frame, CROP_SIZE)
