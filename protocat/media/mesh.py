@@ -113,7 +113,7 @@ class FaceMesh:
             _, size, *points = boxes[hit]
             left_eye, right_eye, _, mouth, *_ = view.in_picture(ANCHORS[hit] + points)
             across, down = right_eye - left_eye
-            face = Face(*mouth, 0.55 * size[0] * view.side, np.arctan2(down, across))
+            face = Face(mouth[0], mouth[1], 0.55 * size[0] * view.side, np.arctan2(down, across))
             if all(face.distance(other) > 0.5 for other in faces):
                 faces.append(face)
                 yield face
