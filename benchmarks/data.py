@@ -38,7 +38,7 @@ def write_clips(folder: Path) -> list[Path]:
         if len(real) < CLIPS:
             synthetic.write_clip(path)
             continue
-        frames = np.stack(list(decode.frames(decode.probe(real[number]))))[25:54, 32:288, 30:286]
+        frames = np.stack(list(decode.frames(real[number])))[25:54, 32:288, 30:286]
         sound = decode.whole_sound(real[number])[16_000:][:18_560] / np.float32(32768)
         synthetic.encode(path, frames, sound)
     return paths

@@ -10,7 +10,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import av
 import numpy as np
+from imageio_ffmpeg import get_ffmpeg_exe
 
 from benchmarks.measure import cpu_clock, seconds
 from pipeline_steps.corpora import grid
@@ -21,8 +23,6 @@ from pipeline_steps.store.manifest import Result
 from pipeline_steps.store.places import RAW
 from protocat.data.episodes import Draw
 from protocat.evaluation.scoring import logits_of, outcome_of
-from protocat.media import decode
-from protocat.media.conform import executable
 from protocat.media.recording import Recording
 from protocat.recognition import Recogniser
 
@@ -36,7 +36,7 @@ def protocat(*arguments: object) -> list[dict]:
 
 
 def ffmpeg(*arguments: object) -> Path:
-    subprocess.run([executable(), "-nostdin", "-v", "error", *map(str, arguments)], check=True)
+    subprocess.run([get_ffmpeg_exe(), "-nostdin", "-v", "error", *map(str, arguments)], check=True)
     return Path(str(arguments[-1]))
 
 
@@ -167,7 +167,7 @@ def speed(model: Path, sentence: Path, scratch: Path) -> None:
     large = ffmpeg("-i", sentence, "-vf", grain, "-b:v", "8M", "-ar", 48_000, scratch / "1080p.mp4")
 
     def decode_only() -> None:
-        with decode.opened(large) as container:
+        with av.open(large) as container:
             container.streams.video[0].codec_context.thread_count = 1
             sum(1 for _ in container.decode())
 

@@ -13,11 +13,11 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
+from imageio_ffmpeg import get_ffmpeg_exe
 from torch import Tensor, nn
 
 from protocat.encoders import Encoder
 from protocat.encoders.frontends import VideoFrontend
-from protocat.media.conform import executable
 from protocat.methods.base import Batch
 from protocat.methods.protocat import SETS, ProtoCAT
 from protocat.methods.protocat_plus import Translator
@@ -31,7 +31,7 @@ def prepare(video: Path, target: Path) -> None:
             cv2.imencode(".jpg", frame[115:211, 79:175], [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
         )
     command = [
-        executable(),
+        get_ffmpeg_exe(),
         "-nostdin",
         "-v",
         "error",

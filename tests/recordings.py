@@ -5,10 +5,10 @@ import zlib
 
 import cv2
 import numpy as np
+from imageio_ffmpeg import get_ffmpeg_exe
 
 from pipeline_steps.corpora.demo import synthetic
 from protocat.config import FRAME_RATE
-from protocat.media.conform import executable
 
 TAKE_SECONDS = synthetic.FRAMES / FRAME_RATE
 WORD_AT = TAKE_SECONDS / 2
@@ -17,7 +17,7 @@ AT_REST = np.array([0.0, 0.5, 0.0, 400, 1500, 0.0, 0.0])  # lips shut, and no vo
 
 
 def ffmpeg(*arguments):
-    subprocess.run([executable(), "-nostdin", "-v", "error", *map(str, arguments)], check=True)
+    subprocess.run([get_ffmpeg_exe(), "-nostdin", "-v", "error", *map(str, arguments)], check=True)
     return arguments[-1]
 
 

@@ -34,7 +34,7 @@ def test_the_arrays_are_the_clip_and_the_video_plays():
     crop("new/mouth.npz")
     np.testing.assert_equal(dict(np.load("new/mouth.npz")), clip.streams)
     crop("to watch.mp4")
-    watched = np.stack(list(decode.frames(decode.probe(Path("to watch.mp4")))))
+    watched = np.stack(list(decode.frames("to watch.mp4")))
     assert np.abs(watched.astype(int) - clip.video).mean() < 3
 
 

@@ -186,7 +186,7 @@ def test_a_real_edit_is_named_and_keep_accepts_the_runs(copy):
     ("name", "old", "new"),
     [
         ("pipeline_steps/corpora/lrw/reader.py", "(163, 127)", "(160, 127)"),
-        ("protocat/media/decode.py", "block * 32768", "block * 16384"),
+        ("protocat/media/clip.py", "samples * 32768", "samples * 16384"),
     ],
 )
 def test_a_run_says_when_the_code_that_made_its_shards_has_changed(copy, name, old, new):

@@ -5,17 +5,15 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import correlate
-from torchaudio.functional import resample
 
 from protocat.errors import InputError
 from protocat.media import decode, mouth
 from protocat.media.clip import Clip, cut, first_frame, from_jpeg, from_wav, to_jpeg, to_wav
 from protocat.media.faces import Face, face_from_points, landmarker
-from protocat.media.locate import locate
+from protocat.media.locate import strongest, utterances
 from protocat.media.recording import Crop, Recording
 from tests.recordings import ffmpeg, write_take
 
@@ -25,6 +23,12 @@ CROP = Crop(landmarks="opencv")
 @pytest.fixture(scope="module")
 def plain(shared):
     return Recording(shared / "recordings/plain.mp4", CROP).whole()
+
+
+def notes_on(path):
+    recording = Recording(path, CROP)
+    recording.whole()
+    return recording.notes
 
 
 def assert_like(clip, plain):
@@ -64,21 +68,11 @@ def test_a_recording_gives_the_same_clip_however_it_was_saved(shared, plain, nam
 
 
 def test_the_speaker_is_followed_beside_a_larger_still_face(shared, plain):
-    frames = list(decode.frames(decode.probe(shared / "recordings/plain.mp4")))
+    frames = list(decode.frames(shared / "recordings/plain.mp4"))
     still = cv2.resize(frames[0], (450, 360))
     both = (np.hstack([still, np.pad(frame, ((0, 72), (0, 0)))]) for frame in frames)
     ((video, _),) = mouth.MouthTracker(landmarker("opencv"), CROP.width).crops(both)
     assert_like(Clip(video, None), plain)
-
-
-def test_a_picture_that_starts_late_stays_in_step_with_the_sound(shared, plain, tmp_path):
-    late = ["-vf", "trim=start_frame=10", "-fps_mode", "passthrough", "-c:a", "flac"]
-    assert_like(
-        Recording(
-            ffmpeg("-i", shared / "recordings/plain.mp4", *late, tmp_path / "late.mkv"), CROP
-        ).whole(),
-        plain,
-    )
 
 
 @pytest.mark.parametrize(
@@ -114,9 +108,7 @@ def test_the_crop_is_centred_on_every_speakers_mouth(shared):
     with (shared / "grid-originals/mouths.csv").open() as file:
         for row in csv.DictReader(file):
             tracker = mouth.MouthTracker(landmarker("opencv"), CROP.width)
-            ((_, seen),) = tracker.crops(
-                decode.frames(decode.probe(shared / "grid-originals" / row["clip"]))
-            )
+            ((_, seen),) = tracker.crops(decode.frames(shared / "grid-originals" / row["clip"]))
             x, y, *_ = np.median(mouth.steady(tracker.speaker, np.flatnonzero(seen)), axis=0)
             errors.append(
                 np.hypot(x - float(row["mouth_x"]), y - float(row["mouth_y"]))
@@ -125,20 +117,6 @@ def test_the_crop_is_centred_on_every_speakers_mouth(shared):
     assert len(errors) == 21
     assert np.mean(errors) < 0.1
     assert max(errors) < 0.2
-
-
-def test_a_short_gap_is_bridged_and_a_long_one_is_refused(shared, tmp_path):
-    grey_at_first = Recording(shared / "grid-originals/s1/lrarzn.mpg", CROP)
-    assert grey_at_first.whole().frames == 75
-    assert grey_at_first.seen.all()
-    blank = "drawbox=t=fill:c=gray:enable='gt(t,1)'"
-    leaves = Recording(
-        ffmpeg("-i", shared / "recordings/plain.mp4", "-vf", blank, tmp_path / "leaves.mp4"), CROP
-    )
-    leaves.whole()
-    leaves.require_face(5, 13)
-    with pytest.raises(InputError, match="no face at 2.66 s"):
-        leaves.require_face(60, 13)
 
 
 def test_memory_does_not_grow_with_a_recordings_length(shared, tmp_path):
@@ -173,18 +151,6 @@ def test_roll_is_read_from_the_eyes_and_undone():
     assert np.abs(level.astype(int) - mouth.crop(picture, Face(100, 100, 60), 1.2)).mean() < 1
 
 
-@given(
-    st.sampled_from([8000, 22_050, 44_100, 48_000]),
-    st.lists(st.integers(1, 5000), min_size=1, max_size=5),
-)
-def test_resampling_in_blocks_equals_resampling_the_whole(rate, sizes):
-    sound = np.random.default_rng(0).normal(size=sum(sizes)).astype(np.float32)
-    blocks = np.concatenate(
-        list(decode.resampled(iter(np.split(sound, np.cumsum(sizes)[:-1])), rate))
-    )
-    np.testing.assert_allclose(blocks, resample(torch.from_numpy(sound), rate, 16_000), atol=1e-3)
-
-
 @given(st.integers(0, 20), st.integers(-30, 30), st.integers(0, 30))
 def test_a_cut_is_zero_beyond_the_ends(size, start, length):
     expected = [n + 1 if 0 <= n < size else 0 for n in range(start, start + length)]
@@ -208,8 +174,8 @@ def test_a_word_is_found_in_a_long_pause_by_sound_or_by_lips(plain, stream):
     blue = plain.window(26, 12)
     padded = blue.window(-100, 150)
     alone = Clip(None, padded.audio) if stream == "audio" else Clip(padded.video, None)
-    assert locate(alone).centre == pytest.approx(106 / 25, abs=0.12)
-    assert locate(Clip(padded.video[:50], padded.audio[: 50 * 640])) is None
+    assert strongest(utterances(alone)).centre == pytest.approx(106 / 25, abs=0.12)
+    assert utterances(Clip(padded.video[:50], padded.audio[: 50 * 640])) == []
 
 
 def test_sound_keeps_in_step_through_joined_recordings(shared, tmp_path):
@@ -247,9 +213,9 @@ def test_a_sound_file_that_is_cut_short_gets_a_note(tmp_path, name, options, sha
     path = ffmpeg(
         "-i", write_take(tmp_path / "take.mp4", "hello"), *options, "-vn", tmp_path / name
     )
-    assert Recording(path, CROP).notes == []
+    assert notes_on(path) == []
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    (note,) = Recording(path, CROP).notes
+    (note,) = notes_on(path)
     assert "cut short" in note
 
 

@@ -126,11 +126,12 @@ class Listed(Collection[Any]):
         return RawFiles(self.raw, self.recordings(), names=names)
 
     def refuse_late_words(self) -> None:
-        from protocat.media.decode import probe
+        from protocat.media.decode import Decoder
 
         for last in {e.file: e for e in self.listing if e.start is not None}.values():
             try:
-                seconds = probe(self.raw / last.file).seconds
+                with Decoder(self.raw / last.file, live=False) as decoder:
+                    seconds = decoder.seconds()
             except InputError:  # its clips will be skipped and counted
                 continue
             if last.start is not None and last.start >= seconds:

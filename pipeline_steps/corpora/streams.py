@@ -33,9 +33,8 @@ def streams_in(path: Path) -> list[str]:
     from protocat.media import decode
 
     try:
-        with decode.opened(path) as container:
-            found = {"audio": container.streams.audio, "video": decode.picture_of(container)}
-            return [stream for stream in BOTH if found[stream]]
+        with decode.Decoder(path) as decoder:
+            return [stream for stream in BOTH if stream in decoder.streams]
     except InputError:
         return []
 

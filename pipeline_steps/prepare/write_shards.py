@@ -7,7 +7,7 @@ import shutil
 import tarfile
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -36,7 +36,7 @@ from protocat.progress import log, tracked
 CLIPS_PER_SHARD = 1000
 SOURCES_IN_FLIGHT = 1024
 CLIPS_IN_MEMORY = 100  # of one source
-ENCODERS = {"video": to_jpeg, "audio": to_wav}
+ENCODERS: dict[str, Callable[..., bytes]] = {"video": to_jpeg, "audio": to_wav}
 Sample = dict[str, Any]  # a row's fields, with either its encoded clip or an `error`
 
 

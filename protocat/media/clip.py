@@ -1,10 +1,11 @@
 """Mouth crops with their sound, and the bytes that a shard holds for them."""
 
 import io
+import math
 import wave
+from collections.abc import Collection
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
@@ -29,6 +30,9 @@ class Clip:
         if self.video is not None:
             return len(self.video)
         return len(self.streams["audio"]) // SAMPLES_PER_FRAME
+
+    def only(self, streams: Collection[str]) -> "Clip":
+        return Clip(*(self.streams.get(s) if s in streams else None for s in ("video", "audio")))
 
     def window(self, first: int, frames: int, samples: int | None = None) -> "Clip":
         """Cut from frame `first`. Beyond the ends the picture holds still, in silence."""
@@ -57,19 +61,29 @@ def cut(sound: np.ndarray, start: int, length: int) -> np.ndarray:
 
 def to_jpeg(video: np.ndarray) -> bytes:
     """All frames as one tall picture: 96 is a multiple of JPEG's block, so none bleeds."""
+    import cv2
+
     options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
     return cv2.imencode(".jpg", video.reshape(-1, CROP_SIZE), options)[1].tobytes()
 
 
 def from_jpeg(data: bytes) -> np.ndarray:
+    import cv2
+
     picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
     return np.reshape(picture, (-1, CROP_SIZE, CROP_SIZE))  # type: ignore[arg-type]
 
 
-def to_wav(audio: np.ndarray) -> bytes:
+def to_int16(samples: np.ndarray) -> np.ndarray:
+    """From floats whose full scale is 1."""
+    return np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
+
+
+def to_wav(audio: np.ndarray, rate: int = SAMPLE_RATE) -> bytes:
+    """`audio` is [samples] or [samples, channels]."""
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        file.setparams((math.prod(audio.shape[1:]), 2, rate, 0, "NONE", ""))
         file.writeframes(audio.astype("<i2").tobytes())
     return buffer.getvalue()
 

@@ -1,182 +1,186 @@
-"""Grey frames and 16 kHz sound from a file, as streams, so that length costs no memory."""
+"""Grey frames and 16 kHz sound from one pass over a file or pipe, so length costs no memory."""
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
 
 import av
-import cv2
 import numpy as np
-from av.container import InputContainer
-from av.video.reformatter import ColorRange
+from av.format import Flags
 
-from protocat.config import FRAME_RATE, SAMPLE_RATE
+from protocat.config import FRAME_RATE
 from protocat.errors import InputError
-from protocat.media import wav
-from protocat.media.conform import LARGEST_SIDE, conformed_frames
+from protocat.media import sound, wav
+from protocat.media.container import MOST_PIXELS, File, chosen, open_container, open_live
+from protocat.media.source import Source, binary_file, drained, is_seekable, name_of
+from protocat.media.timeline import LONGEST_BROADCAST_GAP, LONGEST_GAP, Timeline
 
-SOUND_BLOCK_SECONDS = 10
+# Containers whose header states their length. For the others, FFmpeg estimates or measures it.
+STATES_LENGTH = {"mov", "matroska", "avi", "asf", "flv", "mxf", "wav", "w64", "aiff", "caf", "flac"}
+UNTIMED = {"mp3", "aac"}  # their timestamps are made up, and go wrong when the rate changes
 LENGTH_TOLERANCE = 0.1  # seconds by which a whole sound file may fall short of its header
-TIMING_TOLERANCE = 0.5 / FRAME_RATE
-FULL_RANGE = np.clip(np.rint((np.arange(256) - 16) * 255 / 219), 0, 255).astype(np.uint8)
-SILENCE = np.zeros(0, np.int16)
-Box = tuple[slice, slice]
+SOUND_OVERHANG = 0.25  # seconds by which sound may outlast the picture and just be dropped
+# Seconds by which one stream may run ahead in the file before the other counts as missing.
+PATIENCE, LIVE_PATIENCE = 30, 2
 
 
-@dataclass(frozen=True)
-class Source:
-    """What a file holds. A regular picture is upright, of modest size and at 25 fps from 0."""
+class Decoder:
+    """Reads the streams once, side by side. `only` restricts it to "audio" or "video".
 
-    path: Path
-    picture: int | None  # the stream's index
-    has_sound: bool
-    regular: bool
-    seconds: float
-    cut_short: bool = False  # though what is left can be used
+    A pipe is read as it arrives if `live`, and otherwise to its end first.
+    """
 
+    def __init__(self, source: Source, only: str | None = None, live: bool = True) -> None:
+        self.name, self.only = name_of(source), only
+        self.cut_short = self.damaged = False  # though what is left can be used
+        with ExitStack() as stack, self.explained():
+            file = stack.enter_context(binary_file(source, self.name))
+            self.live = live and not is_seekable(file)
+            if self.live:
+                self.container = open_live(file, self.name)
+            else:
+                file = file if is_seekable(file) else drained(file, self.name)
+                self.file = File(file)
+                if not self.file.size:
+                    raise InputError(f"{self.name}: is empty")
+                header = wav.read_header(self.file.read)
+                if header and header.data_size:
+                    self.cut_short = self.file.size < header.size + header.data_size
+                self.file.seek(0)
+                self.container = open_container(self.file)
+            stack.callback(lambda: self.container.close())
+            self.begin()
+            self.close = stack.pop_all().close
 
-@contextmanager
-def opened(path: Path) -> Iterator[InputContainer]:
-    try:
-        # An absolute path is never taken for a URL.
-        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
-            yield container
-    except av.FFmpegError as error:
-        cause = "damaged, cut short or not a recording"
-        if isinstance(error, OSError):
-            cause = "cannot be read"
-        raise InputError(f"{path}: {cause} ({error.strerror})") from None
+    def __enter__(self) -> Self:
+        return self
 
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
-def picture_of(container: InputContainer) -> av.VideoStream | None:
-    cover_art = av.stream.Disposition.attached_pic
-    return next((s for s in container.streams.video if cover_art not in s.disposition), None)
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            cause = "damaged, cut short or not a recording"
+            raise InputError(f"{self.name}: {cause} ({error.strerror})") from None
+        except OSError as error:
+            raise InputError(f"{self.name}: cannot be read ({error.strerror or error})") from None
 
+    def begin(self) -> None:
+        container = self.container
+        found = {"audio": chosen(container.streams.audio), "video": chosen(container.streams.video)}
+        self.tracks: dict[str, Any] = {kind: track for kind, track in found.items() if track}
+        if not self.tracks:
+            raise InputError(f"{self.name}: has neither picture nor sound that can be decoded")
+        self.streams = [kind for kind in self.tracks if self.only in (None, kind)]
+        if not self.streams:
+            raise InputError(f"{self.name}: has no {self.only}")
+        self.format = container.format.name.split(",")[0]
+        is_stated = self.format in STATES_LENGTH and not self.live
+        self.promised = (container.duration or 0) / av.time_base if is_stated else 0
+        origin = None if container.start_time is None else container.start_time / av.time_base
+        is_broadcast = Flags.ts_discont in Flags(container.format.flags)
+        self.timeline = Timeline(origin, LONGEST_BROADCAST_GAP if is_broadcast else LONGEST_GAP)
+        self.queues: dict[str, deque[av.Packet]] = {kind: deque() for kind in self.streams}
+        self.packets = self.demuxed()
 
-def probe(path: Path) -> Source:
-    """Read every packet but decode only the first, which is cheap and finds a cut-off file."""
-    with opened(path) as container:
-        video = picture_of(container)
-        if video is None and not container.streams.audio:
-            raise InputError(f"{path}: has neither picture nor sound")
-        origin = (container.start_time or 0) / av.time_base
-        times, end, first = [], origin, None
-        for packet in container.demux():
-            if packet.pts is None or packet.time_base is None:
-                continue
-            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream is video and not packet.is_discard:
-                times.append(float(packet.pts * packet.time_base) - origin)
-            if packet.stream is video and first is None:
-                first = next(iter(video.decode(packet)), None)
-        promised = (container.duration or 0) / av.time_base
-        if end < promised - max(0.25, 0.02 * promised):
-            raise InputError(f"{path}: cut short, after {end:.1f} s of {promised:.1f} s")
-        has_sound, seconds = bool(container.streams.audio), end - origin
-        if video is None:
-            cut_short = wav.is_cut_short(path) or end < promised - LENGTH_TOLERANCE
-            return Source(path, None, has_sound, False, seconds, cut_short)
-        drift = np.abs(np.sort(times) - np.arange(len(times)) / FRAME_RATE).max(initial=0)
-        regular = (
-            first is not None
-            and first.rotation == 0
-            and min(first.width, first.height) <= LARGEST_SIDE
-            and abs(float(video.sample_aspect_ratio or 1) - 1) < 0.1
-            and bool(drift < TIMING_TOLERANCE)
-        )
-        return Source(path, video.index, has_sound, regular, seconds)
+    def demuxed(self) -> Iterator[tuple[str, av.Packet]]:
+        kinds = {track.index: kind for kind, track in self.tracks.items()}
+        end = 0.0  # by the file's own clock, over all of its streams
+        with self.explained():
+            for packet in self.container.demux():
+                if packet.pts is not None and packet.time_base is not None:
+                    end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+                if packet.size and packet.stream_index in kinds:
+                    self.timeline.place(packet)
+                    yield kinds[packet.stream_index], packet
+        missing = self.promised - max(end, self.timeline.end)
+        if missing > max(0.25, 0.02 * self.promised):
+            raise InputError(f"{self.name}: cut short, after {end:.1f} s of {self.promised:.1f} s")
+        self.cut_short |= "video" not in self.tracks and missing > LENGTH_TOLERANCE
 
+    def seconds(self) -> float:
+        """The length of a file that is yet to be read. It decodes nothing."""
+        if self.promised and (self.timeline.origin or 0) < 1:  # some count a late start in it
+            return self.promised
+        deque(self.packets, maxlen=0)
+        seconds = self.timeline.end
+        self.container.close()
+        self.file.seek(0)
+        with self.explained():
+            self.container = open_container(self.file)
+        self.begin()
+        return seconds
 
-def frames(source: Source) -> Iterator[np.ndarray]:
-    """Full-range grey frames, uint8 [height, width], upright and at 25 a second."""
-    assert source.picture is not None
-    if not source.regular:
-        yield from conformed_frames(source.path, source.picture)
-        return
-    with opened(source.path) as container:
-        stream = container.streams[source.picture]
-        stream.codec_context.thread_count = 1
-        yield from map(grey, container.decode(stream))  # type: ignore[arg-type]
+    def timed(self, kind: str) -> Iterator[tuple[float | None, Any]]:
+        """One stream's frames with their times. While it is missing, times that have gone by."""
+        codec, queue = self.tracks[kind].codec_context, self.queues[kind]
+        codec.thread_count, codec.options = 1, {"max_pixels": str(MOST_PIXELS)}
+        # A fragment of an MP4 holds seconds of one stream, and then of the other.
+        patience = LIVE_PATIENCE if self.live and self.format != "mov" else PATIENCE
+        while queue or self.read_packet():
+            if queue:
+                yield from self.decoded(kind, queue.popleft())
+            else:
+                yield self.timeline.end - patience, None
+        yield from self.decoded(kind, None)
 
+    def read_packet(self) -> bool:
+        for kind, packet in self.packets:
+            if kind in self.queues:
+                self.queues[kind].append(packet)
+                return True
+        return False
 
-def grey(frame: av.VideoFrame, box: Box = np.s_[:, :]) -> np.ndarray:
-    """Full-range luma. Most video holds it already, squeezed into 16..235."""
-    if frame.format.name != "yuv420p" or frame.color_range == ColorRange.JPEG:
-        return frame.to_ndarray(format="gray")[box]
-    luma = np.asarray(frame.planes[0], np.uint8).reshape(frame.height, -1)[:, : frame.width]
-    return cv2.LUT(luma[box], FULL_RANGE)
+    def decoded(self, kind: str, packet: av.Packet | None) -> Iterator[tuple[float | None, Any]]:
+        track = self.tracks[kind]
+        try:
+            frames = track.codec_context.decode(packet)
+        except av.FFmpegError:  # a player skips what it cannot decode
+            self.damaged, frames = True, []
+        for frame in frames:
+            if frame.pts is None or self.format in UNTIMED:
+                yield None, frame
+            else:
+                yield frame.pts * float(track.time_base) - (self.timeline.origin or 0), frame
 
+    def sound(self) -> Iterator[np.ndarray]:
+        """Pieces of mono int16 at 16 kHz, from the moment that the recording starts."""
+        with self.explained():
+            yield from sound.samples(self.timed("audio"), self.name)
 
-def boxed(path: Path, box: Box, size: tuple[int, int]) -> tuple[list[np.ndarray], np.ndarray]:
-    """One part of each frame, and the sound, of a short regular file in a single pass."""
-    with opened(path) as container:
-        video, audio = container.streams.video, container.streams.audio
-        if not (video and audio) or (video[0].width, video[0].height) != size:
-            raise InputError(f"{path}: expected a picture of {size[0]} x {size[1]}, with sound")
-        video[0].codec_context.thread_count = 1
-        pictures, sounds = [], []
-        for frame in container.decode(video[0], audio[0]):
-            if isinstance(frame, av.AudioFrame):
-                sounds.append(frame)
-            elif isinstance(frame, av.VideoFrame):
-                pictures.append(grey(frame, box))
-        return pictures, np.concatenate([SILENCE, *samples(container, sounds)])
+    def whole_sound(self) -> np.ndarray:
+        return np.concatenate([sound.SILENCE[:0], *self.sound()])
 
+    def pictures(self) -> Iterator[np.ndarray | None]:
+        """Upright grey frames [height, width] at 25 a second; None while there is sound alone."""
+        from protocat.media import picture  # sound has no need of OpenCV
 
-def sound(path: Path) -> Iterator[np.ndarray]:
-    """Blocks of mono int16 at 16 kHz, from the moment that the file starts."""
-    with opened(path) as container:
-        yield from samples(container, container.decode(audio=0))
-
-
-def samples(container: InputContainer, decoded: Iterable[av.AudioFrame]) -> Iterator[np.ndarray]:
-    rate, origin = container.streams.audio[0].rate, (container.start_time or 0) / av.time_base
-    for block in resampled(mono_blocks(decoded, rate, origin), rate):
-        yield np.clip(np.rint(block * 32768), -32768, 32767).astype(np.int16)
-
-
-def mono_blocks(decoded: Iterable[av.AudioFrame], rate: int, origin: float) -> Iterator[np.ndarray]:
-    """Float samples at the file's own rate, padded or trimmed to keep to their timestamps."""
-    to_float = av.AudioResampler(format="fltp")
-    pieces, position, flushed = [], 0, 0
-    for frame in decoded:
-        gap = 0 if frame.time is None else round((frame.time - origin) * rate) - position
-        gap = gap if abs(gap) > TIMING_TOLERANCE * rate else 0
-        for converted in to_float.resample(frame):
-            channels = converted.to_ndarray()
-            mono = channels[0] if len(channels) == 1 else channels.mean(axis=0)
-            pieces.append(np.pad(mono, (gap, 0)) if gap > 0 else mono[-gap:])
-            position, gap = position + len(pieces[-1]), 0
-        if position - flushed >= SOUND_BLOCK_SECONDS * rate:
-            yield np.concatenate(pieces)
-            pieces, flushed = [], position
-    if pieces:
-        yield np.concatenate(pieces)
-
-
-def resampled(blocks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
-    """Overlap the blocks, so that the result is that of resampling the whole at once."""
-    if rate == SAMPLE_RATE:
-        yield from blocks
-        return
-    import torch
-    from torchaudio.transforms import Resample
-
-    resample = Resample(rate, SAMPLE_RATE)
-    period = rate // math.gcd(rate, SAMPLE_RATE)
-    margin = period * math.ceil(256 / period)
-    skip = margin * SAMPLE_RATE // rate
-    pending = np.zeros(margin, np.float32)
-    for block in blocks:
-        pending = np.concatenate([pending, block])
-        ready = (len(pending) - 2 * margin) // period * period
-        if ready > 0:
-            yield resample(torch.from_numpy(pending[: ready + 2 * margin]))[skip:-skip].numpy()
-            pending = pending[ready:]
-    yield resample(torch.from_numpy(pending))[skip:].numpy()
+        track, count = self.tracks["video"], 0
+        if track.width * track.height > MOST_PIXELS:
+            raise InputError(
+                f"{self.name}: its picture is {track.width} x {track.height}, and the limit is "
+                "4096 x 2304 pixels; scale it down, or use `--only audio`"
+            )
+        period = 1 / float(track.guessed_rate or FRAME_RATE)
+        frames = picture.steady_rate(self.timed("video"), period)
+        with self.explained():
+            for shown in picture.as_shown(frames, float(track.sample_aspect_ratio or 1)):
+                count += 1
+                yield shown
+        if "audio" in self.streams and self.timeline.end > count / FRAME_RATE + SOUND_OVERHANG:
+            yield from [None] * (math.ceil(self.timeline.end * FRAME_RATE) - count)
 
 
-def whole_sound(path: Path) -> np.ndarray:
-    return np.concatenate([SILENCE, *sound(path)])
+def whole_sound(source: Source) -> np.ndarray:
+    with Decoder(source, "audio", live=False) as decoder:
+        return decoder.whole_sound()
+
+
+def frames(source: Source) -> Iterator[np.ndarray | None]:
+    with Decoder(source, "video") as decoder:
+        yield from decoder.pictures()

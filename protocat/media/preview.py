@@ -1,37 +1,29 @@
 """Writing mouth crops and their sound as a video to watch."""
 
-import errno
-import tempfile
 from pathlib import Path
 
-import ffmpeg
+import av
 
-from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLE_RATE
+from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from protocat.media.clip import Clip
-from protocat.media.conform import executable
-
-RAW_FORMATS = {
-    "video": {
-        "format": "rawvideo",
-        "pix_fmt": "gray",
-        "s": f"{CROP_SIZE}x{CROP_SIZE}",
-        "r": FRAME_RATE,
-    },
-    "audio": {"format": "s16le", "ar": SAMPLE_RATE},
-}
 
 
 def write_preview(clip: Clip, path: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        inputs = []
-        for name, values in clip.streams.items():
-            values.tofile(raw := Path(scratch, name))
-            inputs.append(ffmpeg.input(str(raw), **RAW_FORMATS[name]))
-        output = ffmpeg.output(
-            *inputs, str(path.absolute()), format="mp4", pix_fmt="yuv420p", crf=15
-        )
-        try:
-            output.run(executable(), quiet=True, overwrite_output=True)
-        except ffmpeg.Error as error:
-            cause = error.stderr.decode(errors="replace").splitlines()[-1]
-            raise OSError(errno.EIO, cause, str(path)) from None
+    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+        if clip.video is not None:
+            video = container.add_stream("libx264", FRAME_RATE, {"crf": "15"})
+            video.width = video.height = CROP_SIZE
+        if clip.audio is not None:
+            audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
+        for index in range(clip.frames):
+            moment = clip.window(index, 1)
+            if moment.video is not None:
+                container.mux(video.encode(av.VideoFrame.from_ndarray(moment.video[0], "gray")))
+            if moment.audio is not None:
+                sound = av.AudioFrame.from_ndarray(moment.audio[None], "s16", "mono")
+                sound.sample_rate, sound.pts = SAMPLE_RATE, index * SAMPLES_PER_FRAME
+                container.mux(audio.encode(sound))
+        if clip.video is not None:
+            container.mux(video.encode())
+        if clip.audio is not None:
+            container.mux(audio.encode())

@@ -1,6 +1,6 @@
 """A recording as the model sees it. Shards, enrolment and spotting all read through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +10,14 @@ import numpy as np
 
 from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLES_PER_FRAME
 from protocat.errors import InputError
-from protocat.media import decode
 from protocat.media.clip import Clip, cut
-from protocat.media.faces import landmarker
-from protocat.media.mouth import BLOCK, MouthTracker
+from protocat.media.decode import Decoder
+from protocat.media.gaps import Gaps
+from protocat.media.source import Source
 
 LONGEST_SECONDS = 600  # for reading a recording whole
+FILE_BLOCK = 4 * FRAME_RATE  # frames that are gathered where nobody is waiting for them
+SILENT_TRACK = "the sound track is silent"
 
 
 @dataclass(frozen=True)
@@ -24,96 +26,162 @@ class Crop:
     landmarks: str | None = None
 
 
-class Recording:
-    """The streams of one file. `only` restricts it to "audio" or "video"."""
+@dataclass(frozen=True)
+class Block(Clip):
+    """`seen` says for each frame whether the face was there. If not, the crop is black."""
 
-    def __init__(self, path: Path, crop: Crop, only: str | None = None) -> None:
-        self.path, self.crop, self.source = path, crop, decode.probe(path)
-        present = {"audio": self.source.has_sound, "video": self.source.picture is not None}
-        self.streams = [name for name in present if present[name] and only in (None, name)]
-        if not self.streams:
-            raise InputError(f"{path}: has no {only}")
-        self.muted, self.most_faces = False, 0
-        self.seen = np.zeros(0, bool)  # for each frame so far, whether the face was there
+    seen: np.ndarray
+
+    @property
+    def heard(self) -> np.ndarray:
+        """For each frame, whether there is any sound. A gap and a muted microphone give none."""
+        if self.audio is None:
+            return np.zeros(self.frames, bool)
+        return np.asarray(self.audio.reshape(-1, SAMPLES_PER_FRAME).any(axis=1))
+
+    def part(self, first: int, frames: int) -> "Block":
+        clip = self.window(first, frames)
+        return Block(
+            clip.video, clip.audio, self.seen.take(range(first, first + frames), mode="clip")
+        )
+
+
+class Recording:
+    """The streams of one source, to be read once. `only` restricts it to "audio" or "video".
+
+    A pipe is read as it arrives if `live`, and otherwise to its end first.
+    """
+
+    def __init__(
+        self, source: Source, crop: Crop, only: str | None = None, live: bool = True
+    ) -> None:
+        self.decoder, self.crop = Decoder(source, only, live), crop
+        self.name, self.streams = self.decoder.name, self.decoder.streams
+        self.frames = self.most_faces = 0  # so far
+        self.faceless, self.soundless = Gaps(), Gaps()
+
+    @property
+    def flaw(self) -> str | None:
+        if self.decoder.cut_short:
+            return f"the file is cut short: used the {self.decoder.timeline.end:.2f} s that remain"
+        if self.decoder.damaged:
+            return "the file is damaged: skipped what could not be decoded"
+        return None
 
     @property
     def notes(self) -> list[str]:
         """On what has been read so far."""
-        notes = []
-        if self.source.cut_short:
-            notes.append(f"the file is cut short: used the {self.source.seconds:.2f} s that remain")
+        notes = [self.flaw] if self.flaw else []
         if self.most_faces > 1:
             notes.append(f"{self.most_faces} faces: followed the one whose lips move most")
-        if self.muted:
-            notes.append("the sound track is silent")
+        if "video" in self.streams and self.faceless:
+            notes.append(f"no face {self.faceless}")
+        if len(self.streams) == 2 and self.soundless.frames == self.frames > 0:
+            notes.append(SILENT_TRACK)
+        elif len(self.streams) == 2 and self.soundless:
+            notes.append(f"no sound {self.soundless}")
         return notes
 
-    def mute(self) -> None:
-        """Give up a sound track that has turned out to be silent."""
-        if "video" not in self.streams:
-            raise InputError(f"{self.path}: is silent")
-        self.streams, self.muted = ["video"], True
+    def blocks(self) -> Iterator[Block]:
+        """Consecutive pieces, the sound in step with the picture. A pipe's come without delay."""
+        with self.decoder:
+            pieces = self.with_picture() if "video" in self.streams else self.sound_alone()
+            for block in pieces if self.decoder.live else gathered(pieces):
+                self.faceless.add(~block.seen, self.frames)
+                self.soundless.add(~block.heard, self.frames)
+                self.frames += block.frames
+                yield block
+        if not self.frames:
+            cause = "damaged: nothing can be decoded" if self.decoder.damaged else "is empty"
+            raise InputError(f"{self.name}: {cause}")
+        if "video" in self.streams and self.faceless.frames == self.frames:
+            raise InputError(f"{self.name}: no face found; `--only audio` uses the sound alone")
 
-    def blocks(self) -> Iterator[Clip]:
-        """Consecutive pieces of a few seconds, the sound in step with the picture."""
-        sound = decode.sound(self.path) if "audio" in self.streams else iter(())
-        pending = np.zeros(0, np.int16)
+    def sound_alone(self) -> Iterator[Block]:
+        sound = SoundBuffer(self.decoder.sound())
+        while ready := sound.fill(1 if self.decoder.live else FILE_BLOCK):
+            frames = max(ready // SAMPLES_PER_FRAME, 1)
+            yield Block(None, sound.take(frames), np.zeros(frames, bool))
 
-        def take(frames: int) -> np.ndarray:
-            nonlocal pending
-            samples = frames * SAMPLES_PER_FRAME
-            while len(pending) < samples and (more := next(sound, None)) is not None:
-                pending = np.concatenate([pending, more])
-            taken, pending = pending[:samples], pending[samples:]
-            return taken
+    def with_picture(self) -> Iterator[Block]:
+        from protocat.media.faces import landmarker  # sound has no need of OpenCV
+        from protocat.media.mouth import MouthTracker
 
-        if "video" not in self.streams:
-            while len(audio := take(BLOCK)):
-                yield Clip(None, cut(audio, 0, len(audio) + -len(audio) % SAMPLES_PER_FRAME))
-            return
-        for video in self.mouths():
-            audio = cut(take(len(video)), 0, len(video) * SAMPLES_PER_FRAME)
-            yield Clip(video, audio if "audio" in self.streams else None)
-
-    def mouths(self) -> Iterator[np.ndarray]:
+        sound = SoundBuffer(self.decoder.sound()) if "audio" in self.streams else None
         tracker = MouthTracker(landmarker(self.crop.landmarks), self.crop.width)
-        for video, seen in tracker.crops(decode.frames(self.source)):
-            self.seen, self.most_faces = np.concatenate([self.seen, seen]), tracker.most_faces
-            yield video
-        if not self.seen.any():
-            raise InputError(f"{self.path}: no face found; `--only audio` uses the sound alone")
+        blank = np.zeros((CROP_SIZE, CROP_SIZE), np.uint8)
+        pictures = (blank if frame is None else frame for frame in self.decoder.pictures())
+        for video, seen in tracker.crops(pictures):
+            self.most_faces = tracker.most_faces
+            yield Block(video, sound.take(len(video)) if sound else None, seen)
 
-    def whole(self) -> Clip:
-        if self.source.seconds > LONGEST_SECONDS:
-            raise InputError(
-                f"{self.path}: lasts {self.source.seconds:.0f} s, and the limit is "
-                f"{LONGEST_SECONDS} s: trim it, or use `protocat spot`"
-            )
-        if not (blocks := list(self.blocks())):
-            raise InputError(f"{self.path}: is empty")
+    def whole(self) -> Block:
+        # Sound is decoded so fast that its length need not be known beforehand.
+        if "video" in self.streams and not self.decoder.live:
+            self.refuse_long(self.decoder.seconds())
+        blocks = []
+        for block in self.blocks():
+            self.refuse_long(self.frames / FRAME_RATE)
+            blocks.append(block)
         return joined(blocks)
 
-    def on_disk(self, folder: Path | None) -> Clip:
+    def refuse_long(self, seconds: float) -> None:
+        if seconds > LONGEST_SECONDS:
+            self.decoder.close()
+            raise InputError(
+                f"{self.name}: lasts more than the limit of {LONGEST_SECONDS} s: trim it, or use "
+                "`protocat spot`"
+            )
+
+    def on_disk(self, folder: Path | None) -> Block:
         """The whole, of any length, mapped from files in `folder` that vanish with the clip."""
         with ExitStack() as stack:
             files = {name: stack.enter_context(TemporaryFile(dir=folder)) for name in self.streams}
+            seen = []
             for block in self.blocks():
+                seen.append(block.seen)
                 for name, values in block.streams.items():
                     values.tofile(files[name])
-            if not all(file.tell() for file in files.values()):
-                raise InputError(f"{self.path}: is empty")
             video = np.memmap(files["video"], np.uint8, "r") if "video" in files else None
             audio = np.memmap(files["audio"], np.int16, "r") if "audio" in files else None
-        return Clip(None if video is None else video.reshape(-1, CROP_SIZE, CROP_SIZE), audio)
-
-    def require_face(self, first: int, frames: int) -> None:
-        if not self.seen[max(first, 0) : first + frames].all():
-            raise InputError(
-                f"{self.path}: no face at {(first + frames / 2) / FRAME_RATE:.2f} s; "
-                "`--only audio` uses the sound alone"
-            )
+        crops = None if video is None else video.reshape(-1, CROP_SIZE, CROP_SIZE)
+        return Block(crops, audio, np.concatenate(seen))
 
 
-def joined(clips: list[Clip]) -> Clip:
-    whole = {n: np.concatenate([clip.streams[n] for clip in clips]) for n in clips[0].streams}
-    return Clip(whole.get("video"), whole.get("audio"))
+class SoundBuffer:
+    """Deals out sound by the frame, whatever the pieces in which it comes."""
+
+    def __init__(self, pieces: Iterator[np.ndarray]) -> None:
+        self.pieces, self.pending = pieces, np.zeros(0, np.int16)
+
+    def fill(self, frames: int) -> int:
+        """Wait for so many frames, or for the end. Returns how many samples there are."""
+        held, count = [self.pending], len(self.pending)
+        while count < frames * SAMPLES_PER_FRAME and (more := next(self.pieces, None)) is not None:
+            held.append(more)
+            count += len(more)
+        self.pending = np.concatenate(held) if len(held) > 1 else self.pending
+        return count
+
+    def take(self, frames: int) -> np.ndarray:
+        """After the end comes silence."""
+        self.fill(frames)
+        length = frames * SAMPLES_PER_FRAME
+        taken, self.pending = cut(self.pending, 0, length), self.pending[length:]
+        return taken
+
+
+def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
+    held: list[Block] = []
+    for block in blocks:
+        held.append(block)
+        if sum(piece.frames for piece in held) >= FILE_BLOCK:
+            yield joined(held)
+            held = []
+    if held:
+        yield joined(held)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    whole = {n: np.concatenate([block.streams[n] for block in blocks]) for n in blocks[0].streams}
+    return Block(whole.get("video"), whole.get("audio"), np.concatenate([b.seen for b in blocks]))

@@ -1,22 +1,45 @@
-"""Checking a WAV against its header, since ffmpeg takes a short file to be a short recording."""
+"""WAV headers, for the two things that FFmpeg does not do with them.
 
-import os
+It takes a file that is cut short for a short recording, and it holds back the first 64 kB of a
+pipe, which is two seconds of speech.
+"""
+
 import struct
-from pathlib import Path
+from collections.abc import Callable
+from typing import NamedTuple
 
 # A recorder that writes to a pipe cannot know the length, and puts 0 or one of about 2 or 4 GB.
 PLACEHOLDER_LENGTH = 0x7FFF0000
+LONGEST_HEADER = 2**20
+INTEGER_FORMATS = {8: "u8", 16: "s16le", 24: "s24le", 32: "s32le"}
+PCM, EXTENSIBLE = 1, 0xFFFE
 
 
-def is_cut_short(path: Path) -> bool:
-    """Whether `path` is a WAV that holds less sound than its header promises."""
-    with path.open("rb") as file:
-        header = file.read(12)
-        if (header[:4], header[8:]) != (b"RIFF", b"WAVE"):
-            return False
-        while len(chunk := file.read(8)) == 8:
-            name, length = struct.unpack("<4sI", chunk)
-            if name == b"data":
-                return path.stat().st_size - file.tell() < length < PLACEHOLDER_LENGTH
-            file.seek(length + length % 2, os.SEEK_CUR)
-    return False
+class Header(NamedTuple):
+    size: int  # in bytes, as is the next
+    data_size: int | None
+    raw_format: str | None  # FFmpeg's name for the samples, if they are plain integers
+    rate: int
+    channels: int
+
+
+def read_header(read: Callable[[int], bytes]) -> Header | None:
+    """None if the file is not a WAV. It reads no further than it must."""
+    start = read(12)
+    if (start[:4], start[8:]) != (b"RIFF", b"WAVE"):
+        return None
+    size, raw_format, rate, channels = 12, None, 0, 0
+    while len(chunk := read(8)) == 8:
+        name, length = struct.unpack("<4sI", chunk)
+        if name == b"data":
+            data_size = length if 0 < length < PLACEHOLDER_LENGTH else None
+            return Header(size + 8, data_size, raw_format, rate, channels)
+        size += 8 + length + length % 2
+        if size > LONGEST_HEADER:
+            break
+        content = read(length + length % 2)
+        if name == b"fmt " and len(content) >= 16:
+            tag, channels, rate, bits = struct.unpack_from("<HHI6xH", content)
+            tag = int.from_bytes(content[24:26], "little") if tag == EXTENSIBLE else tag
+            raw_format = INTEGER_FORMATS.get(bits) if tag == PCM else None
+    return None

@@ -171,11 +171,11 @@ def crop(
 
     crop_file.destination(output, file, force)  # refuse before the slow part, as well as after it
     settings = load(model, landmarks).crop if model else Crop(landmarks=landmarks)
-    recording = Recording(file, settings, only)
+    recording = Recording(file, settings, only, live=False)
     clip = recording.whole()
     crop_file.save(clip, output, file, force)
     notes = recording.notes
-    if unseen := int((~recording.seen).sum()):
+    if clip.video is not None and (unseen := int((~clip.seen).sum())):
         notes.append(f"{unseen} frames show no face, and are black")
     print(
         *notes, f"Wrote {output}: {clip.frames} frames of {' and '.join(clip.streams)}.", sep="\n"

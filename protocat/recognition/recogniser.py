@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from os import PathLike
 from pathlib import Path
 
@@ -13,7 +13,6 @@ import numpy as np
 from protocat.config import STREAMS
 from protocat.errors import InputError
 from protocat.media.clip import Clip
-from protocat.media.locate import audible
 from protocat.media.recording import Crop, Recording
 from protocat.recognition import spelling, spotting, vocabulary
 from protocat.recognition.bundle import Bundle
@@ -132,23 +131,26 @@ class Recogniser:
     ) -> Iterator[Prediction]:
         """Each occurrence of an enrolled word, as it is found."""
         recording = Recording(Path(file), self.crop, only or self.only)
-        if "audio" in recording.streams and not any(
-            map(audible, Recording(recording.path, self.crop, "audio").blocks())
-        ):
-            recording.mute()
-        classifier = self.classifier(recording.streams, recording.path)
-        if not classifier.enrolled:
+        preferred = self.classifier(recording.streams, Path(file))
+        if not preferred.enrolled:
             raise InputError(
-                f"{self.bundle.folder}: has no enrolled word to spot in {classifier.modality}"
+                f"{self.bundle.folder}: has no enrolled word to spot in {preferred.modality}"
             )
-        limit = classifier.model.calibration.threshold if threshold is None else threshold
+
+        @cache
+        def classifiers(streams: spotting.Streams) -> Classifier | None:
+            if not any(set(STREAMS[head]) <= set(streams) for head in self.bundle.card["heads"]):
+                return None
+            classifier = self.classifier(streams, Path(file))
+            return classifier if classifier.enrolled else None
+
         reported: list[str] = []
-        for at, column, probability in spotting.hits(recording, self.bundle, classifier, limit):
-            word, reported = classifier.words[column], recording.notes + classifier.notes
-            top = [(word, probability)]
+        for hit in spotting.hits(recording, self.bundle, classifiers, threshold):
+            at, word, probability, classifier = hit
+            top, reported = [(word, probability)], recording.notes + classifier.notes
             yield Prediction(word, probability, top, at, classifier.modality, reported)
         # Notes travel with the hits, but may be the very reason why there was none.
-        for note in recording.notes + classifier.notes:
+        for note in recording.notes + preferred.notes:
             if note not in reported:
                 logging.getLogger(__name__).warning("%s: %s", file, note)
 

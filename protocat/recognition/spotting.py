@@ -1,12 +1,14 @@
 """Sliding a window along a recording, a few seconds of which are in memory at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from protocat.config import FRAME_RATE
+from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.locate import audible
-from protocat.media.recording import Recording, joined
+from protocat.media.recording import Block, Recording, joined
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import Classifier
 
@@ -14,55 +16,71 @@ WINDOWS_PER_CLIP = 10  # so the stride is about a tenth of a clip
 FEWEST_WINDOWS = 2  # that must agree; a word passing through the window wins several
 
 
+Streams = tuple[str, ...]
+Classifiers = Callable[[Streams], Classifier | None]  # None if the streams can name no word
+
+
 class Hit(NamedTuple):
     at: float
-    column: int
+    word: str
     probability: float
+    classifier: Classifier
 
 
-def windows(recording: Recording, bundle: Bundle) -> Iterator[dict[int, Clip]]:
-    """Batches of clips by their first frame, leaving out silence and frames with no face."""
+def usable_streams(window: Block) -> Streams:
+    """None in a quiet pause. Where a stream is missing, the other carries on."""
+    streams = ("video",) if window.seen.all() else ()
+    if not window.heard.any():
+        return streams
+    return ("audio", *streams) if audible(window) else ()
+
+
+def windows(recording: Recording, bundle: Bundle) -> Iterator[tuple[Streams, dict[int, Clip]]]:
+    """Batches of clips by their first frame, each with the streams that its clips have."""
     stride = max(bundle.frames // WINDOWS_PER_CLIP, 1)
-    held: list[Clip] = []
+    held: list[Block] = []
     start = upcoming = 0  # the frames at which `held` and the next window begin
     for block in recording.blocks():
         stretch = joined([*held, block])
         firsts = range(upcoming, start + stretch.frames - bundle.frames + 1, stride)
-        yield {
-            first: bundle.window_from(stretch, first - start)
-            for first in firsts
-            if recording.seen[first : first + bundle.frames].all()
-            and (stretch.audio is None or audible(stretch.window(first - start, bundle.frames)))
-        }
+        if stretch.seen.any() or stretch.heard.any():
+            usable = {n: usable_streams(stretch.part(n - start, bundle.frames)) for n in firsts}
+            for streams, batch in groupby(firsts, usable.get):
+                if streams:
+                    yield streams, {n: bundle.window_from(stretch, n - start) for n in batch}
         upcoming += len(firsts) * stride
         held, start = (
-            [stretch.window(upcoming - start, start + stretch.frames - upcoming)],
+            [stretch.part(upcoming - start, start + stretch.frames - upcoming)],
             upcoming,
         )
+    if recording.streams == ["audio"] and recording.soundless.frames == recording.frames:
+        raise InputError(f"{recording.name}: is silent")
 
 
 def candidates(
-    recording: Recording, bundle: Bundle, classifier: Classifier, threshold: float
+    recording: Recording, bundle: Bundle, classifiers: Classifiers, threshold: float | None
 ) -> Iterator[Hit]:
     base = len(bundle.card["words"])
-    for clips in filter(None, windows(recording, bundle)):
+    for streams, clips in windows(recording, bundle):
+        if (classifier := classifiers(streams)) is None:
+            continue
+        limit = classifier.model.calibration.threshold if threshold is None else threshold
         for first, probabilities in zip(
             clips, classifier.probabilities(list(clips.values())), strict=True
         ):
-            if (best := int(probabilities.argmax())) >= base and probabilities[best] >= threshold:
-                yield Hit(
-                    (first + bundle.frames / 2) / FRAME_RATE, best, float(probabilities[best])
-                )
+            if (best := int(probabilities.argmax())) >= base and probabilities[best] >= limit:
+                at = (first + bundle.frames / 2) / FRAME_RATE
+                yield Hit(at, classifier.words[best], float(probabilities[best]), classifier)
 
 
 def hits(
-    recording: Recording, bundle: Bundle, classifier: Classifier, threshold: float
+    recording: Recording, bundle: Bundle, classifiers: Classifiers, threshold: float | None
 ) -> Iterator[Hit]:
     """The best window of each run of neighbouring windows that name one enrolled word."""
     run: list[Hit] = []
     reach = bundle.frames / 4 / FRAME_RATE
-    for hit in candidates(recording, bundle, classifier, threshold):
-        if run and (hit.column != run[-1].column or hit.at - run[-1].at > reach):
+    for hit in candidates(recording, bundle, classifiers, threshold):
+        if run and (hit.word != run[-1].word or hit.at - run[-1].at > reach):
             yield from best_of(run)
             run = []
         run.append(hit)
