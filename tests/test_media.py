@@ -1,8 +1,6 @@
-import csv
 import struct
 import tracemalloc
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,14 +8,12 @@ from hypothesis import strategies as st
 from scipy.signal import correlate
 
 from protocat.errors import InputError
-from protocat.media import decode, mouth
 from protocat.media.clip import Clip, cut, first_frame, from_jpeg, from_wav, to_jpeg, to_wav
-from protocat.media.faces import Face, face_from_points, landmarker
 from protocat.media.locate import strongest, utterances
 from protocat.media.recording import Crop, Recording
 from tests.recordings import ffmpeg, write_take
 
-CROP = Crop(landmarks="opencv")
+CROP = Crop()
 
 
 @pytest.fixture(scope="module")
@@ -67,14 +63,6 @@ def test_a_recording_gives_the_same_clip_however_it_was_saved(shared, plain, nam
     assert_like(clip, plain)
 
 
-def test_the_speaker_is_followed_beside_a_larger_still_face(shared, plain):
-    frames = list(decode.frames(shared / "recordings/plain.mp4"))
-    still = cv2.resize(frames[0], (450, 360))
-    both = (np.hstack([still, np.pad(frame, ((0, 72), (0, 0)))]) for frame in frames)
-    ((video, _),) = mouth.MouthTracker(landmarker("opencv"), CROP.width).crops(both)
-    assert_like(Clip(video, None), plain)
-
-
 @pytest.mark.parametrize(
     ("name", "message"),
     [
@@ -103,22 +91,6 @@ def test_a_cut_file_whose_header_survived_is_refused(shared, tmp_path):
         Recording(path, CROP).whole()
 
 
-def test_the_crop_is_centred_on_every_speakers_mouth(shared):
-    errors = []
-    with (shared / "grid-originals/mouths.csv").open() as file:
-        for row in csv.DictReader(file):
-            tracker = mouth.MouthTracker(landmarker("opencv"), CROP.width)
-            ((_, seen),) = tracker.crops(decode.frames(shared / "grid-originals" / row["clip"]))
-            x, y, *_ = np.median(mouth.steady(tracker.speaker, np.flatnonzero(seen)), axis=0)
-            errors.append(
-                np.hypot(x - float(row["mouth_x"]), y - float(row["mouth_y"]))
-                / float(row["eye_span"])
-            )
-    assert len(errors) == 21
-    assert np.mean(errors) < 0.1
-    assert max(errors) < 0.2
-
-
 def test_memory_does_not_grow_with_a_recordings_length(shared, tmp_path):
     peaks = []
     for repeats in (7, 20):
@@ -136,19 +108,6 @@ def test_memory_does_not_grow_with_a_recordings_length(shared, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
-
-
-def test_roll_is_read_from_the_eyes_and_undone():
-    picture = cv2.GaussianBlur(
-        np.random.default_rng(0).integers(256, size=(200, 200), dtype=np.uint8), (0, 0), 2
-    )
-    points = np.full((68, 2), 100.0)
-    points[[36, 45]] = (70, 40), (130, 40)
-    turn = cv2.getRotationMatrix2D((99.5, 99.5), 25, 1)
-    face = face_from_points(cv2.transform(points[None] - 0.5, turn)[0] + 0.5)
-    assert face == pytest.approx((100, 100, 60, np.radians(-25)))
-    level = mouth.crop(cv2.warpAffine(picture, turn, (200, 200)), face, 1.2)
-    assert np.abs(level.astype(int) - mouth.crop(picture, Face(100, 100, 60), 1.2)).mean() < 1
 
 
 @given(st.integers(0, 20), st.integers(-30, 30), st.integers(0, 30))

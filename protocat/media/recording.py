@@ -17,13 +17,14 @@ from protocat.media.source import Source
 
 LONGEST_SECONDS = 600  # for reading a recording whole
 FILE_BLOCK = 4 * FRAME_RATE  # frames that are gathered where nobody is waiting for them
+LONGEST_BRIDGE = 4  # frames without a face for which its last crop stands in
 SILENT_TRACK = "the sound track is silent"
 
 
 @dataclass(frozen=True)
 class Crop:
     width: float = 1.2  # in eye spans
-    landmarks: str | None = None
+    landmarks: str | None = "mesh"
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,7 @@ class Recording:
 
         sound = SoundBuffer(self.decoder.sound()) if "audio" in self.streams else None
         tracker = MouthTracker(landmarker(self.crop.landmarks), self.crop.width)
-        blank = np.zeros((CROP_SIZE, CROP_SIZE), np.uint8)
-        pictures = (blank if frame is None else frame for frame in self.decoder.pictures())
-        for video, seen in tracker.crops(pictures):
+        for video, seen in bridged(tracker.crops(self.decoder.pictures())):
             self.most_faces = tracker.most_faces
             yield Block(video, sound.take(len(video)) if sound else None, seen)
 
@@ -169,6 +168,20 @@ class SoundBuffer:
         length = frames * SAMPLES_PER_FRAME
         taken, self.pending = cut(self.pending, 0, length), self.pending[length:]
         return taken
+
+
+def bridged(
+    crops: Iterable[tuple[np.ndarray, np.ndarray]],
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Hold the mouth still while it is lost for a moment, as to a flash or a passing hand."""
+    last, credit = None, 0
+    for video, seen in crops:
+        for index in range(len(video)):
+            if seen[index]:
+                last, credit = video[index], LONGEST_BRIDGE
+            elif credit:
+                video[index], seen[index], credit = last, True, credit - 1
+        yield video, seen
 
 
 def gathered(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -170,7 +170,7 @@ def crop(
     from protocat.media.recording import Crop, Recording
 
     crop_file.destination(output, file, force)  # refuse before the slow part, as well as after it
-    settings = load(model, landmarks).crop if model else Crop(landmarks=landmarks)
+    settings = load(model, landmarks).crop if model else Crop(landmarks=landmarks or "mesh")
     recording = Recording(file, settings, only, live=False)
     clip = recording.whole()
     crop_file.save(clip, output, file, force)
