@@ -123,6 +123,8 @@ class Settings(Section):
             raise ValueError("video.widths and audio.widths must be positive")
         if self.video.stem != "waveform" or self.audio.downscale != 1:
             raise ValueError("`stem` is a setting of `audio` alone, and `downscale` of `video`")
+        if self.audio.level or self.audio.augment:
+            raise ValueError("`level` and `augment` are settings of `video` alone")
         for corpus in self.corpora:
             if self.crop != 1 and CORPORA[corpus].comes_cropped:
                 raise ValueError(f"crop must be 1 for {corpus}, whose frames come cropped")

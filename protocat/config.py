@@ -39,6 +39,8 @@ class EncoderConfig:
     dropout: float = bounded(0.3, ge=0, lt=1)
     stem: Literal["waveform", "logmel"] = "waveform"  # audio only
     downscale: int = bounded(1, ge=1, le=8)  # video only
+    level: bool = False  # the video ResNet gives each clip one brightness and contrast
+    augment: bool = False  # and trains with changes of light, scale, tilt and shift
     init: Literal["he", "torch"] = "he"  # of the front end's convolutions: He-normal, or torch's
     # The front end: the registry's name for it, a user's file, a model on the hub, or a folder.
     model: str = "resnet"
@@ -132,5 +134,7 @@ CONDITIONS = {
     **{f"babble{level}": Condition("audio", "babble", level) for level in (10, 5, 0, -5)},
     "white0": Condition("audio", "white", 0),
     "covered-mouth": Condition("video", "covered"),
+    "dim-light": Condition("video", "dim"),
+    "head-motion": Condition("video", "motion"),
     "late-audio": Condition("audio", "late"),
 }

@@ -40,9 +40,9 @@ from protocat.errors import InputError
 from protocat.methods import Entry
 from protocat.registry import own_file
 
-# White noise is held back, to show what happens under a noise that nothing was fitted to.
+# The others are held back, to show what happens under a condition that nothing was fitted to.
 FITTING_CONDITIONS = [
-    name for name in CONDITIONS if CONDITIONS[name].kind not in ("clean", "white")
+    name for name in CONDITIONS if CONDITIONS[name].kind in ("babble", "covered", "late")
 ]
 # A front end's own run does not depend on these settings.
 NO_BACKEND: dict[str, Any] = {

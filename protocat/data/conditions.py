@@ -1,13 +1,18 @@
-"""Bad conditions for queries: babble, white noise, a covered mouth, and late sound."""
+"""Bad conditions for queries: noise, late sound, a covered mouth, dim light and head motion."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from protocat.config import CONDITIONS, SAMPLE_RATE
+from protocat.config import CONDITIONS, FRAME_RATE, SAMPLE_RATE
 from protocat.data.embedding import Rows
+from protocat.data.pictures import reframed
 
 TALKERS = 6
 LATE_SAMPLES = round(0.12 * SAMPLE_RATE)
+DIM_SHARE, SENSOR_NOISE = 0.25, 2.0  # of the brightness; in grey levels
+SWAY_HERTZ = 1.0
+SWAY = (0.04, np.radians(4), 0.03, 0.03)  # zoom, turn, and shifts as shares of the crop
 
 
 class Corrupted:
@@ -32,6 +37,11 @@ class Corrupted:
             rng = np.random.default_rng([row, 4])
             if self.condition.kind == "covered":
                 clip[:, 16:-16, 8:-8] = rng.integers(64, 192)
+            elif self.condition.kind == "dim":
+                noise = rng.normal(0, SENSOR_NOISE, clip.shape)
+                clip[:] = np.rint(DIM_SHARE * clip + noise).clip(0, 255)
+            elif self.condition.kind == "motion":
+                clip[:] = swaying(clip, rng)
             elif self.condition.kind == "late":
                 clip[:] = np.pad(clip, (LATE_SAMPLES, 0))[: len(clip)]
             else:
@@ -49,6 +59,14 @@ class Corrupted:
         return np.sum(
             [np.roll(standardised(v), rng.integers(len(v))) for v in voices.numpy()], axis=0
         )
+
+
+def swaying(video: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """[frames, side, side], moving as in a crop that does not quite keep up with the head."""
+    cycles = SWAY_HERTZ * np.arange(len(video))[:, None] / FRAME_RATE + rng.random(len(SWAY))
+    moves = torch.from_numpy(SWAY * np.sin(2 * np.pi * cycles)).float()
+    frames = torch.from_numpy(video).float()[:, None]
+    return reframed(frames, 1 + moves[:, 0], moves[:, 1], moves[:, 2:])[:, 0].round().numpy()
 
 
 def standardised(sound: np.ndarray) -> np.ndarray:

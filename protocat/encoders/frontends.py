@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import SAMPLE_RATE, EncoderConfig
+from protocat.data.pictures import levelled, varied_framing, varied_light
 from protocat.encoders.base import Frontend
 from protocat.encoders.resnet import ConvNorm, he_normal, stages
 
@@ -25,7 +26,7 @@ class VideoFrontend(ResNet):
 
     def __init__(self, config: EncoderConfig, frames: int) -> None:
         super().__init__(config, frames)
-        self.downscale = config.downscale
+        self.downscale, self.level, self.augment = config.downscale, config.level, config.augment
         self.stem = ConvNorm(self.DEPTH, config.widths[0], (7, 7), 2, (3, 3))
         self.trunk = stages(config.widths, config.blocks, (3, 3))
         self.norm = nn.BatchNorm1d(self.width)
@@ -33,10 +34,22 @@ class VideoFrontend(ResNet):
             self.stem.he_normal(self.DEPTH)
             he_normal(self.trunk)
 
-    def forward(self, video: Tensor) -> Tensor:
-        """[clips, frames, height, width] -> [clips, frames, channels]."""
+    def prepared(self, video: Tensor) -> Tensor:
+        """[clips, frames, height, width] in 0..1, as the stem takes it."""
+        is_varied = self.augment and self.training
+        if is_varied:
+            video = varied_framing(video)
         if self.downscale > 1:
             video = F.avg_pool2d(video, self.downscale)
+        if is_varied:
+            video = varied_light(video)
+        if self.level:
+            video = levelled(video)
+        return video
+
+    def forward(self, video: Tensor) -> Tensor:
+        """[clips, frames, height, width] -> [clips, frames, channels]."""
+        video = self.prepared(video)
         padded = F.pad(video, (0, 0, 0, 0, self.DEPTH // 2, self.DEPTH // 2))
         stacked = padded.unfold(1, self.DEPTH, 1).contiguous().flatten(0, 1).permute(0, 3, 1, 2)
         # ReLU commutes with the maximum, and afterwards has a quarter of the work.

@@ -2,7 +2,7 @@
 corpora: [grid]
 queries: 8
 fewest_queries: 1
-video: {widths: [24, 48, 96], blocks: 1, backend: lstm, hidden: 64, layers: 1, dropout: 0.1, downscale: 4, init: torch}
+video: {widths: [24, 48, 96], blocks: 1, backend: lstm, hidden: 64, layers: 1, dropout: 0.1, downscale: 4, level: true, augment: true, init: torch}
 audio: {widths: [64, 64, 128], blocks: 1, backend: gru, hidden: 64, layers: 1, dropout: 0.1, stem: logmel, init: torch}
 pretrain:
   epochs: 24
@@ -29,7 +29,7 @@ meta:
   shared_floor: false
   head_decay: plain
   base_start: evaluation
-tuning: 4
+tuning: 5
 calibration_episodes: 300
 sweep: {episodes: 300}
 robustness: {episodes: 400}

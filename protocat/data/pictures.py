@@ -1,0 +1,43 @@
+"""Light and framing of clips of lips: taking their differences out, and training on them."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+LEAST_CONTRAST = 1e-3  # so that a flat clip stays flat
+# The most by which `varied` changes a clip, either way.
+ZOOM, TURN, SHIFT = 0.08, math.radians(5), 0.02  # SHIFT is a share of the side
+GAMMA, SIDE_LIGHT, NOISE = 0.5, 0.4, 0.2  # two logarithms, and a share of the clip's contrast
+
+
+def levelled(video: Tensor) -> Tensor:
+    """Floats [..., frames, height, width], with each clip at zero mean and unit variance."""
+    centred = video - video.mean(dim=(-3, -2, -1), keepdim=True)
+    contrast = centred.square().mean(dim=(-3, -2, -1), keepdim=True).sqrt()
+    return centred / contrast.clamp_min(LEAST_CONTRAST)
+
+
+def reframed(pictures: Tensor, zoom: Tensor, turn: Tensor, shift: Tensor) -> Tensor:
+    """[n, channels, side, side], each moved by a `zoom` [n], a `turn` [n] and a `shift` [n, 2]."""
+    cos, sin = turn.cos() / zoom, turn.sin() / zoom
+    across, down = 2 * shift.T  # the grid's side is 2
+    matrices = torch.stack([cos, -sin, across, sin, cos, down], dim=1).view(-1, 2, 3)
+    grid = F.affine_grid(matrices, list(pictures.shape), align_corners=False)
+    return F.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
+
+
+def varied_framing(video: Tensor) -> Tensor:
+    """[clips, frames, side, side], each clip at a random scale, tilt and place."""
+    draws = 2 * torch.rand(len(video), 4, device=video.device) - 1
+    return reframed(video, 1 + ZOOM * draws[:, 0], TURN * draws[:, 1], SHIFT * draws[:, 2:])
+
+
+def varied_light(video: Tensor) -> Tensor:
+    """[clips, frames, side, side] in 0..1, each clip with its own lamp, tone curve and noise."""
+    gamma, across, down, noise = 2 * torch.rand(4, len(video), 1, 1, 1, device=video.device) - 1
+    ramp = torch.linspace(-SIDE_LIGHT, SIDE_LIGHT, video.shape[-1], device=video.device)
+    lit = (video * (across * ramp + down * ramp[:, None]).exp()) ** (GAMMA * gamma).exp()
+    contrast = video.std(dim=(1, 2, 3), keepdim=True)
+    return lit + NOISE * noise.relu() * contrast * torch.randn_like(lit)
