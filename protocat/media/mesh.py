@@ -73,7 +73,7 @@ def views(height: int, width: int) -> list[Square]:
 class FaceMesh:
     look_every, look_ahead, longest_gap = 1, 3, 3
     # A head shifts faster than it leans, and leans faster than it nears the camera.
-    smoothing: tuple[float, ...] = Face(x=0.8, y=0.8, span=6.0, roll=2.0, opening=1.0)
+    smoothing: tuple[float, ...] = Face(x=0.5, y=0.5, span=6.0, roll=2.0, opening=1.0)
 
     def __init__(self) -> None:
         folder = weights_folder()

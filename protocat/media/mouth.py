@@ -9,16 +9,15 @@ from protocat.config import CROP_SIZE, FRAME_RATE
 from protocat.media.faces import Landmarker
 from protocat.media.geometry import Face
 from protocat.media.track import Sighting, Track
+from protocat.media.visibility import likeness, portrait
 
-BLOCK = 4 * FRAME_RATE  # frames of sound that are read at once
 MEMORY = FRAME_RATE  # frames for which a sighting counts after its own frame is cropped
 SPEAKER_LOOK_AHEAD = FRAME_RATE  # frames, while it is unclear which of several faces speaks
 SWITCH_RATIO = 1.5  # how much more other lips must move to take over
 CLEAR_RATIO = 4.0  # how much more the speaker's must move to leave no doubt
 STILL_LIPS = 0.02  # the motion that any lips are granted, so that jitter decides nothing
 FEWEST_SIGHTINGS = 3  # of a face that counts beside another: a stray hit on a wall is none
-FAINTEST_LIPS = 0.25  # their contrast, as a share of the face's
-LEAST_LIKENESS = 0.4  # the correlation of a face's portraits, between sightings
+LEAST_LIKENESS = 0.5  # the correlation of a face's portraits, between sightings
 
 
 class MouthTracker:
@@ -118,39 +117,12 @@ class MouthTracker:
         sighted = self.speaker.sightings[nearest].portrait
         if nearest != time and likeness(portrait(frame, face), sighted) < LEAST_LIKENESS:
             return None
-        faintest = (
-            FAINTEST_LIPS * sighted.std(axis=0).mean()
-        )  # down it, as light may be from a side
-        return face if lip_contrast(frame, face) > faintest else None
+        return face if self.speaker.mouth.passes(frame, face, time) else None
 
 
 def activity(track: Track) -> float:
     """How likely it is to be the speaker. Of two that move alike, the nearer is."""
     return (track.lip_motion() + STILL_LIPS) * track.face.span
-
-
-def portrait(frame: np.ndarray, face: Face) -> np.ndarray:
-    return face.square(1.3, above=0.35).patch(frame, 16).astype(np.float32)
-
-
-def likeness(one: np.ndarray, other: np.ndarray) -> float:
-    """The correlation of two pictures, which is 0 if either is flat."""
-    one, other = one - one.mean(), other - other.mean()
-    return float((one * other).mean() / (one.std() * other.std() + 1e-3))
-
-
-def lip_contrast(frame: np.ndarray, face: Face) -> float:
-    """How much darker the line between the lips is than what lies both above and below it.
-
-    Landmarks alone prove no mouth: they are guessed behind a cover, and past the picture's edge.
-    """
-    square = face.square(0.6)
-    corners = square.in_picture(np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) / 4)
-    if (corners < 0).any() or (corners > frame.shape[::-1]).any():
-        return 0.0
-    strips = square.patch(frame, 20).reshape(20, 5, 4).mean(axis=2)[:, 1:-1]  # [rows, 3]
-    above, below = np.maximum.accumulate(strips), np.maximum.accumulate(strips[::-1])[::-1]
-    return float((np.minimum(above, below) - strips)[4:-4].max(axis=0).min())
 
 
 def crop(frame: np.ndarray, face: Face, width: float) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protocat.media.geometry import Face
+from protocat.media.visibility import MouthCheck
 
 
 class Sighting(NamedTuple):
@@ -17,6 +18,7 @@ class Sighting(NamedTuple):
 class Track:
     def __init__(self) -> None:
         self.sightings: dict[int, Sighting] = {}  # by frame, the oldest first
+        self.mouth = MouthCheck()
 
     @property
     def last_seen(self) -> int:
