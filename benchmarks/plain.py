@@ -76,8 +76,7 @@ class PlainEncoder(nn.Module):
         front = self.encoder.frontend
         if not isinstance(front, VideoFrontend):
             return self.encoder(clips)
-        if front.downscale > 1:
-            clips = F.avg_pool2d(clips, front.downscale)
+        clips = front.prepared(clips)
         x = F.conv3d(clips[:, None], front.stem.conv.weight[:, None], None, (1, 2, 2), (2, 3, 3))
         x = front.stem.norm(x.flatten(2, 3)).view_as(x).relu()
         x = (

@@ -72,7 +72,9 @@ def test_it_is_downloaded_paired_with_its_misnumbered_alignments_and_cropped(sha
     index = pq.read_table(project.one("data/shards/grid/*/index.parquet")).to_pylist()
     assert len({clip["source"] for clip in index}) == 15
     about = json.loads(project.one("data/shards/grid/*/corpus.json").read_text())
-    assert about["skipped"] == []
+    # These two begin with grey frames, and the second is smeared.
+    assert {clip["clip"].split("/")[1] for clip in about["skipped"]} <= {"lrarzn", "pbio7a"}
+    assert about["crop"]["landmarks"] == "mesh"
 
 
 def test_a_users_folder_is_never_written_into(shared, tmp_path):

@@ -21,7 +21,8 @@ FACE_WIDTH, FACE_ABOVE = 2.7, 0.4  # spans: the mesh's patch, and its centre ove
 EYE_CORNERS, OUTER_LIPS, INNER_LIPS = [33, 263], [61, 291, 0, 17], [13, 14]
 SETTLED = 0.12  # spans by which a face may differ from its guess without being measured again
 SEARCH_EVERY = 4  # frames, while a face is in sight
-PRESENT = 3.0  # the logit of 0.95; the mesh can cling to a neck or an ear with less
+# Logits of the mesh's presence. It can cling to hair or an ear, so a second face has to be clear.
+PRESENT, CLEARLY_PRESENT = 3.0, 9.0
 SMALLEST_SPAN = 12  # pixels
 
 
@@ -86,12 +87,12 @@ class FaceMesh:
         def is_new(face: Face) -> bool:
             return all(face.distance(other) > 1 for other in found)
 
-        def follow(guess: Face) -> None:
-            if is_new(guess) and (face := self.settle(frame, guess)) and is_new(face):
+        def follow(guess: Face, least: float) -> None:
+            if is_new(guess) and (face := self.settle(frame, guess, least)) and is_new(face):
                 found.append(face)
 
         for guess in known:
-            follow(guess)
+            follow(guess, PRESENT)
         every = views(*frame.shape)
         if look == 0:
             due = every
@@ -101,7 +102,7 @@ class FaceMesh:
             due = [] if look % SEARCH_EVERY else [every[look // SEARCH_EVERY % len(every)]]
         for view in due:
             for guess in self.detect(frame, view):
-                follow(guess)
+                follow(guess, CLEARLY_PRESENT if found else PRESENT)
         return found
 
     def detect(self, frame: np.ndarray, view: Square) -> Iterator[Face]:
@@ -118,10 +119,10 @@ class FaceMesh:
                 faces.append(face)
                 yield face
 
-    def settle(self, frame: np.ndarray, guess: Face) -> Face | None:
+    def settle(self, frame: np.ndarray, guess: Face, least: float) -> Face | None:
         """Measure until the face is where it was expected, as only there is the mesh exact."""
         for _ in range(4):
-            if not (face := self.measure(frame, guess)):
+            if not (face := self.measure(frame, guess, least)):
                 return None
             changes = face.distance(guess), np.log(face.span / guess.span), face.roll - guess.roll
             if np.abs(changes).max() < SETTLED:
@@ -129,12 +130,12 @@ class FaceMesh:
             guess = face
         return None
 
-    def measure(self, frame: np.ndarray, guess: Face) -> Face | None:
+    def measure(self, frame: np.ndarray, guess: Face, least: float) -> Face | None:
         if not SMALLEST_SPAN <= guess.span <= max(frame.shape):
             return None
         square = guess.square(FACE_WIDTH, FACE_ABOVE)
         presence, points = self.mesh(frame, square)
-        if not presence[0] > PRESENT:
+        if not presence[0] > least:
             return None
         points = points.reshape(-1, 3) / MESH_SIZE - 0.5
         x, y = square.in_picture(points[OUTER_LIPS, :2]).mean(axis=0)
