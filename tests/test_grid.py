@@ -66,14 +66,14 @@ def test_it_is_downloaded_paired_with_its_misnumbered_alignments_and_cropped(sha
     listing = [{"key": name, "checksum": f"md5:{md5}"} for name, md5 in md5s(files).items()]
     with serving(files | {str(grid.RECORD): json.dumps({"files": listing}).encode()}) as server:
         project.set(corpora="grid", grid={"speakers": ["s1", 26], "url": server.url})
+        project.set(max_skipped=0.1)
         project.snakemake("shards")
         with pytest.raises(InputError, match="no video of s21"):
             adapter(project / "data/raw/grid", speakers=[21], url=server.url).acquire(1)
     index = pq.read_table(project.one("data/shards/grid/*/index.parquet")).to_pylist()
-    assert len({clip["source"] for clip in index}) == 15
+    assert len({clip["source"] for clip in index}) == 14
     about = json.loads(project.one("data/shards/grid/*/corpus.json").read_text())
-    # These two begin with grey frames, and the second is smeared.
-    assert {clip["clip"].split("/")[1] for clip in about["skipped"]} <= {"lrarzn", "pbio7a"}
+    assert {clip["clip"].split("/")[1] for clip in about["skipped"]} == {"pbio7a"}  # smeared
     assert about["crop"]["landmarks"] == "mesh"
 
 
