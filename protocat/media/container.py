@@ -1,6 +1,5 @@
 """Handing FFmpeg one file and nothing else, and choosing the streams that a player would."""
 
-import io
 import math
 from collections.abc import Sequence
 from typing import Any, BinaryIO, TypeVar
@@ -17,9 +16,12 @@ OPTIONS = {
     "protocol_whitelist": "none",  # so a playlist can open neither files nor addresses
     "max_pixels": str(MOST_PIXELS),
     "fpsprobesize": "0",  # timestamps are used, so there is no need to wait for a frame rate
-    "max_probe_packets": "1",
 }
 SomeStream = TypeVar("SomeStream", bound=Stream)
+
+
+class InterruptedReadError(Exception):
+    """Carries a Ctrl-C through PyAV, which passes on ordinary exceptions alone."""
 
 
 class Pipe:
@@ -35,7 +37,11 @@ class Pipe:
         if self.held:
             data, self.held = self.held[:size], self.held[size:]
         else:
-            data = self.read_some(size)
+            try:
+                data = self.read_some(size)
+            except KeyboardInterrupt:
+                self.remaining = 0
+                raise InterruptedReadError from None
         self.remaining -= len(data)
         return data
 
@@ -45,36 +51,6 @@ class Pipe:
         while (missing := start + size - len(self.held)) and (more := self.read_some(missing)):
             self.held += more
         return self.held[start:]
-
-
-class File:
-    """A seekable file, from its very start. A wild seek fails as FFmpeg expects, not by raising."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.position = file, 0
-        file.seek(0, io.SEEK_END)
-        self.size = file.tell()
-
-    def read(self, size: int = -1) -> bytes:
-        if self.position >= self.size:
-            return b""
-        self.file.seek(self.position)
-        data = self.file.read(size)
-        self.position += len(data)
-        return data
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self.position, self.size)[whence]
-        if not 0 <= position < 2**62:
-            return -1
-        self.position = position
-        return position
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self.position
 
 
 def open_container(file: Any, format: str | None = None, **options: str) -> InputContainer:

@@ -1,25 +1,34 @@
 """Grey frames and 16 kHz sound from one pass over a file or pipe, so length costs no memory."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.format import Flags
 
 from protocat.config import FRAME_RATE
 from protocat.errors import InputError
 from protocat.media import sound, wav
-from protocat.media.container import MOST_PIXELS, File, chosen, open_container, open_live
+from protocat.media.container import (
+    MOST_PIXELS,
+    InterruptedReadError,
+    chosen,
+    open_container,
+    open_live,
+)
 from protocat.media.source import Source, binary_file, drained, is_seekable, name_of
 from protocat.media.timeline import LONGEST_BROADCAST_GAP, LONGEST_GAP, Timeline
 
 # Containers whose header states their length. For the others, FFmpeg estimates or measures it.
 STATES_LENGTH = {"mov", "matroska", "avi", "asf", "flv", "mxf", "wav", "w64", "aiff", "caf", "flac"}
 UNTIMED = {"mp3", "aac"}  # their timestamps are made up, and go wrong when the rate changes
+DEEPEST_PIXEL = 32  # bits, as in 10-bit 4:2:2; a deeper picture may have fewer pixels
 LENGTH_TOLERANCE = 0.1  # seconds by which a whole sound file may fall short of its header
 SOUND_OVERHANG = 0.25  # seconds by which sound may outlast the picture and just be dropped
 # Seconds by which one stream may run ahead in the file before the other counts as missing.
@@ -35,21 +44,15 @@ class Decoder:
     def __init__(self, source: Source, only: str | None = None, live: bool = True) -> None:
         self.name, self.only = name_of(source), only
         self.cut_short = self.damaged = False  # though what is left can be used
+        self.live = False
         with ExitStack() as stack, self.explained():
             file = stack.enter_context(binary_file(source, self.name))
             self.live = live and not is_seekable(file)
             if self.live:
                 self.container = open_live(file, self.name)
             else:
-                file = file if is_seekable(file) else drained(file, self.name)
-                self.file = File(file)
-                if not self.file.size:
-                    raise InputError(f"{self.name}: is empty")
-                header = wav.read_header(self.file.read)
-                if header and header.data_size:
-                    self.cut_short = self.file.size < header.size + header.data_size
-                self.file.seek(0)
-                self.container = open_container(self.file)
+                self.file = file if is_seekable(file) else drained(file, self.name)
+                self.container = self.open_file()
             stack.callback(lambda: self.container.close())
             self.begin()
             self.close = stack.pop_all().close
@@ -64,11 +67,28 @@ class Decoder:
     def explained(self) -> Iterator[None]:
         try:
             yield
+        except InterruptedReadError:
+            raise KeyboardInterrupt from None
         except av.FFmpegError as error:
             cause = "damaged, cut short or not a recording"
+            if self.live:
+                cause = "damaged, or not a format that can be read as it arrives, such as WebM"
             raise InputError(f"{self.name}: {cause} ({error.strerror})") from None
         except OSError as error:
             raise InputError(f"{self.name}: cannot be read ({error.strerror or error})") from None
+
+    def open_file(self) -> InputContainer:
+        self.file.seek(0)
+        header = wav.read_header(self.file.read)
+        self.file.seek(0, os.SEEK_END)
+        if not (size := self.file.tell()):
+            raise InputError(f"{self.name}: is empty")
+        if header and header.data_size:
+            self.cut_short = size < header.size + header.data_size
+        self.file.seek(0)
+        if header:  # searching its samples for a hidden codec would take longer than reading them
+            return open_container(self.file, "wav", max_probe_packets="1")
+        return open_container(self.file)
 
     def begin(self) -> None:
         container = self.container
@@ -86,17 +106,20 @@ class Decoder:
         is_broadcast = Flags.ts_discont in Flags(container.format.flags)
         self.timeline = Timeline(origin, LONGEST_BROADCAST_GAP if is_broadcast else LONGEST_GAP)
         self.queues: dict[str, deque[av.Packet]] = {kind: deque() for kind in self.streams}
+        self.ticks = [float(stream.time_base or 0) for stream in container.streams]  # seconds
         self.packets = self.demuxed()
 
     def demuxed(self) -> Iterator[tuple[str, av.Packet]]:
         kinds = {track.index: kind for kind, track in self.tracks.items()}
         end = 0.0  # by the file's own clock, over all of its streams
-        with self.explained():
+        # PyAV may raise IndexError after the last packet, if a stream was added on the way.
+        with self.explained(), suppress(IndexError):
             for packet in self.container.demux():
-                if packet.pts is not None and packet.time_base is not None:
-                    end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+                tick = self.ticks[packet.stream_index]
+                if packet.pts is not None:
+                    end = max(end, (packet.pts + (packet.duration or 0)) * tick)
                 if packet.size and packet.stream_index in kinds:
-                    self.timeline.place(packet)
+                    self.timeline.place(packet, tick)
                     yield kinds[packet.stream_index], packet
         missing = self.promised - max(end, self.timeline.end)
         if missing > max(0.25, 0.02 * self.promised):
@@ -110,9 +133,8 @@ class Decoder:
         deque(self.packets, maxlen=0)
         seconds = self.timeline.end
         self.container.close()
-        self.file.seek(0)
         with self.explained():
-            self.container = open_container(self.file)
+            self.container = self.open_file()
         self.begin()
         return seconds
 
@@ -143,10 +165,16 @@ class Decoder:
         except av.FFmpegError:  # a player skips what it cannot decode
             self.damaged, frames = True, []
         for frame in frames:
-            if frame.pts is None or self.format in UNTIMED:
-                yield None, frame
-            else:
-                yield frame.pts * float(track.time_base) - (self.timeline.origin or 0), frame
+            yield self.time_of(frame, track), frame
+
+    def time_of(self, frame: Any, track: Any) -> float | None:
+        stamp, delay = frame.pts, 0.0
+        if self.format == "avi" and track.type == "video":
+            # It stores only when frames are decoded, and they come out so many frames later.
+            stamp, delay = frame.dts, track.codec_context.reorder_depth * period_of(track)
+        if stamp is None or self.format in UNTIMED:
+            return None
+        return stamp * self.ticks[track.index] - delay - (self.timeline.origin or 0)
 
     def sound(self) -> Iterator[np.ndarray]:
         """Pieces of mono int16 at 16 kHz, from the moment that the recording starts."""
@@ -161,19 +189,23 @@ class Decoder:
         from protocat.media import picture  # sound has no need of OpenCV
 
         track, count = self.tracks["video"], 0
-        if track.width * track.height > MOST_PIXELS:
+        bits = max(track.format.padded_bits_per_pixel if track.format else 0, DEEPEST_PIXEL)
+        if track.width * track.height > (most := MOST_PIXELS * DEEPEST_PIXEL // bits):
             raise InputError(
                 f"{self.name}: its picture is {track.width} x {track.height}, and the limit is "
-                "4096 x 2304 pixels; scale it down, or use `--only audio`"
+                f"{most / 1e6:.1f} million pixels; scale it down, or use `--only audio`"
             )
-        period = 1 / float(track.guessed_rate or FRAME_RATE)
-        frames = picture.steady_rate(self.timed("video"), period)
+        frames = picture.steady_rate(self.timed("video"), period_of(track))
         with self.explained():
             for shown in picture.as_shown(frames, float(track.sample_aspect_ratio or 1)):
                 count += 1
                 yield shown
         if "audio" in self.streams and self.timeline.end > count / FRAME_RATE + SOUND_OVERHANG:
             yield from [None] * (math.ceil(self.timeline.end * FRAME_RATE) - count)
+
+
+def period_of(video: av.VideoStream) -> float:
+    return 1 / float(video.guessed_rate or FRAME_RATE)
 
 
 def whole_sound(source: Source) -> np.ndarray:

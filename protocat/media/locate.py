@@ -13,6 +13,7 @@ LONGEST_STILLNESS = 0.2  # seconds; lips also move between utterances, so less i
 QUIETEST_SPEECH = 3.0  # root mean square of 16-bit samples
 DETECTOR_LEVEL = 0.03  # of full scale, to which the loud part of any take is brought
 SURE, LIKELY, POSSIBLE = 0.5, 0.35, 0.2  # probabilities of speech
+SYLLABLE = 4  # hops for which a level or a probability must last, as a click's does not
 DETECTOR_LAG = 3  # hops by which it may notice a word late
 LEAST_CONTRAST = 1.2  # of speech to the background's level; a hum has none
 EDGE_SHARE = 0.05  # of an utterance's peak level, below which its ends are trimmed
@@ -73,13 +74,15 @@ def without_clicks(level: np.ndarray) -> np.ndarray:
 
 
 def voiced_hops(audio: np.ndarray, level: np.ndarray) -> np.ndarray:
-    scaled = (audio - audio.mean(dtype=np.float32)) * np.float32(DETECTOR_LEVEL / level.max())
+    loud = max(np.sort(level)[-SYLLABLE:][0], level.max() / 10)
+    scaled = (audio - audio.mean(dtype=np.float32)) * np.float32(DETECTOR_LEVEL / loud)
     # Silence follows, for the detector to make up its mind about a word at the very end.
     chance = VoiceDetector().probabilities(np.pad(scaled.clip(-1, 1), (0, DETECTOR_LAG * HOP)))
-    needed = SURE if chance.max() >= SURE else LIKELY
+    lasting = np.convolve(chance, np.ones(SYLLABLE) / SYLLABLE, "same")
+    needed = SURE if lasting.max() >= SURE else LIKELY
     voiced = np.zeros(len(level), bool)
     for hops in runs(np.flatnonzero(chance >= POSSIBLE)):
-        if chance[hops].max() >= needed:
+        if lasting[hops].max() >= needed:
             voiced[max(hops[0] - DETECTOR_LAG, 0) : hops[-1] + 1] = True
     return voiced
 
@@ -105,10 +108,12 @@ def bursts(activity: np.ndarray, share: float) -> list[Utterance]:
 
 
 def utterances(clip: Clip) -> list[Utterance]:
-    """By the voice if the clip has any sound, and otherwise by the lips."""
-    if clip.audio is not None and audible(clip):
-        return speech(clip.audio)
-    return [] if clip.video is None else bursts(motion(clip.video), 0.3)
+    """By the voice, or failing that by the lips, where they move with no sound at all."""
+    found = [] if clip.audio is None else speech(clip.audio)
+    if found or clip.video is None:
+        return found
+    moving = bursts(motion(clip.video), 0.3)
+    return [u for u in moving if not audible(clip.window(int(u.centre * FRAME_RATE) - 1, 3))]
 
 
 def strongest(found: list[Utterance]) -> Utterance | None:

@@ -20,11 +20,16 @@ class Mixer:
 
     def __init__(self, frame: av.AudioFrame) -> None:
         self.format, self.channels = format_of(frame), frame.layout.nb_channels
-        self.resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
+        # Mono AAC at 16 kHz then passes through untouched. PyAV cannot have many planes.
+        self.resampler = av.AudioResampler(
+            "fltp" if self.channels == 1 else "flt", rate=SAMPLE_RATE
+        )
         self.products = np.zeros((self.channels, self.channels))
 
     def mono(self, frame: av.AudioFrame | None) -> np.ndarray:
         """int16 [samples]. None brings out the last few."""
+        if frame is not None and (self.channels, *self.format[:2]) == (1, SAMPLE_RATE, "s16"):
+            return frame.to_ndarray()[0]
         pieces = [piece.to_ndarray()[0] for piece in self.resampler.resample(frame)]
         if not pieces:
             return SILENCE[:0]

@@ -19,10 +19,11 @@ class Timeline:
         self.shifts: dict[int, float] = {}  # by stream, as they reach a join one after another
         self.latest: dict[int, float] = {}  # by stream, when its last packet was to be decoded
 
-    def place(self, packet: av.Packet) -> None:
-        if packet.pts is None or packet.time_base is None:
+    def place(self, packet: av.Packet, tick: float) -> None:
+        """`tick` is the unit of its timestamps, in seconds."""
+        if packet.pts is None:
             return
-        stream, tick = packet.stream_index, float(packet.time_base)
+        stream = packet.stream_index
         if self.origin is None:
             self.origin = packet.pts * tick
         shown = packet.pts * tick - self.origin

@@ -11,14 +11,22 @@ from typing import NamedTuple
 # A recorder that writes to a pipe cannot know the length, and puts 0 or one of about 2 or 4 GB.
 PLACEHOLDER_LENGTH = 0x7FFF0000
 LONGEST_HEADER = 2**20
-INTEGER_FORMATS = {8: "u8", 16: "s16le", 24: "s24le", 32: "s32le"}
-PCM, EXTENSIBLE = 1, 0xFFFE
+PCM, FLOAT, A_LAW, MU_LAW, EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
+RAW_FORMATS = {
+    (PCM, 8): "u8",
+    (PCM, 16): "s16le",
+    (PCM, 24): "s24le",
+    (PCM, 32): "s32le",
+    (FLOAT, 32): "f32le",
+    (A_LAW, 8): "alaw",
+    (MU_LAW, 8): "mulaw",
+}
 
 
 class Header(NamedTuple):
     size: int  # in bytes, as is the next
     data_size: int | None
-    raw_format: str | None  # FFmpeg's name for the samples, if they are plain integers
+    raw_format: str | None  # FFmpeg's name for the samples, unless they are compressed
     rate: int
     channels: int
 
@@ -41,5 +49,5 @@ def read_header(read: Callable[[int], bytes]) -> Header | None:
         if name == b"fmt " and len(content) >= 16:
             tag, channels, rate, bits = struct.unpack_from("<HHI6xH", content)
             tag = int.from_bytes(content[24:26], "little") if tag == EXTENSIBLE else tag
-            raw_format = INTEGER_FORMATS.get(bits) if tag == PCM else None
+            raw_format = RAW_FORMATS.get((tag, bits))
     return None

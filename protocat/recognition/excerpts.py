@@ -20,6 +20,7 @@ LONGEST_UTTERANCE = 10.0  # seconds
 RIVAL_SHARE = 0.25  # of the chosen utterance's strength, from which another is worth a note
 OVERHANG = 0.2  # seconds by which speech may exceed a window unremarked, as words fade in and out
 CLIPPED_SHARE = 0.02  # of the samples, that lie at the peak when the sound clips
+QUIETEST_CLIPPING = 1000  # a lower peak is flat from rounding, or is a hum
 MISSING = {"audio": "sound", "video": "face"}
 
 
@@ -58,6 +59,8 @@ def read_word(
             raise InputError(f"{name}: no speech found; give the word's time with --at{lips}")
         at = utterance.centre
         notes += choice_notes(utterance, found, frames)
+    elif utterance is None and whole.audio is not None:
+        notes.append(f"no speech was detected at {at:.2f} s")
 
     start, end = (at, at) if utterance is None else span(utterance, at)
     first, stop = int(start * FRAME_RATE), math.ceil(end * FRAME_RATE)
@@ -144,7 +147,7 @@ def choice_notes(chosen: Utterance, found: list[Utterance], frames: int | None) 
 
 def usable_streams(word: Block, name: str, at: float) -> tuple[list[str], list[str]]:
     """The streams that are there throughout `word`, and notes on them."""
-    present = {"audio": audible(word), "video": word.seen.all()}
+    present = {"audio": audible(word) or word.video is None, "video": word.seen.all()}
     usable = [stream for stream in word.streams if present[stream]]
     if not usable:
         absent = " and ".join(f"no {MISSING[stream]}" for stream in word.streams)
@@ -162,4 +165,6 @@ def usable_streams(word: Block, name: str, at: float) -> tuple[list[str], list[s
 def is_clipped(audio: np.ndarray) -> bool:
     """Against its own peak, as sound that has clipped may have been turned down since."""
     size = np.abs(audio.astype(np.int32))
-    return bool(np.mean(size >= 0.95 * size.max()) >= CLIPPED_SHARE)
+    return bool(
+        size.max() >= QUIETEST_CLIPPING and np.mean(size >= 0.95 * size.max()) >= CLIPPED_SHARE
+    )
