@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,11 +10,13 @@ from typing import Any
 from pipeline_steps.store.hashing import fingerprint
 from protocat.config import EncoderConfig
 from protocat.errors import InputError
+from protocat.hub_files import cached, from_hub
 from protocat.registry import HUB_FAMILIES, PINNED
 
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 FOLDER = "folder"  # stands for a folder's path, which is no part of a key
+USE_FOLDER = "set `audio: {model: FOLDER}`"
 # Entries of config.json that shape no encoder.
 IRRELEVANT = (
     "token",
@@ -32,36 +33,6 @@ Finder = Callable[[str], Path | None]
 
 def in_folder(folder: Path, name: str) -> Path | None:
     return folder / name if (folder / name).is_file() else None
-
-
-def cached(model: str, revision: str | None, name: str) -> Any:
-    """A path as text, None if the cache does not know, or else a mark that there is none."""
-    from huggingface_hub import try_to_load_from_cache
-
-    return try_to_load_from_cache(model, name, revision=revision)
-
-
-def from_hub(model: str, revision: str | None, name: str) -> Path | None:
-    """The cache comes first, so that a branch stays at the commit that it had when first used."""
-    if (known := cached(model, revision, name)) is not None:
-        return Path(known) if isinstance(known, str) else None
-    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
-
-    try:
-        # Asked once first, since a download retries for half a minute where there is no network.
-        with suppress(errors.RemoteEntryNotFoundError):  # which the download notes in the cache
-            get_hf_file_metadata(hf_hub_url(model, name, revision=revision))
-        return Path(hf_hub_download(model, name, revision=revision))
-    except errors.RemoteEntryNotFoundError:
-        return None
-    except Exception as error:  # the client's own, and those of whichever HTTP library it uses
-        at = f" --revision {revision}" if revision else ""
-        raise InputError(
-            f"audio.model: {model} is not a folder, is not in the cache, and cannot be downloaded "
-            f"({type(error).__name__}). Check the name, or supply a folder: where there is a "
-            f"network, run `hf download {model}{at} --local-dir FOLDER`, copy FOLDER here, and "
-            "set `audio: {model: FOLDER}`."
-        ) from None
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -120,9 +91,9 @@ def resolve(config: EncoderConfig, record: bool) -> tuple[EncoderConfig, Path | 
         hub, weights = architecture(find, model), required(find, model, *WEIGHTS)
         model, revision = FOLDER, fingerprint(folder, [weights], record)
     else:
-        find = partial(from_hub, model, config.revision or PINNED.get(model))
+        find = partial(from_hub, model, config.revision or PINNED.get(model), use=USE_FOLDER)
         revision = required(find, model, CONFIG).parent.name  # the cache names it by its commit
-        find = partial(from_hub, model, revision)
+        find = partial(from_hub, model, revision, use=USE_FOLDER)
         hub = architecture(find, model)
         at_hand = [name for name in WEIGHTS if isinstance(cached(model, revision, name), str)]
         weights = required(find, model, *(at_hand or WEIGHTS)) if record or at_hand else None

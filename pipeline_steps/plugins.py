@@ -15,12 +15,13 @@ from pipeline_steps import hub
 from pipeline_steps.fields import suggestion
 from protocat.config import EncoderConfig
 from protocat.errors import InputError
-from protocat.methods import METHODS, Entry
+from protocat.methods import METHODS, OTHER_METHODS, Entry
 from protocat.registry import ENCODERS, PINNED
 
 OWN_METHODS, OWN_ENCODERS = Path("methods"), Path("encoders")
 NAME = re.compile(r"[^\W_][\w-]*")
 FLAGS = ("exportable", "trains_encoders", "noisy_validation", "both_depths")  # of an `Entry`
+BUILT_IN = METHODS | OTHER_METHODS
 OURS = ("protocat", "pipeline_steps")
 
 
@@ -29,7 +30,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def method_names() -> list[str]:
-    return list(dict.fromkeys([*METHODS, *names_in(OWN_METHODS)]))
+    return list(dict.fromkeys([*BUILT_IN, *names_in(OWN_METHODS)]))
 
 
 def known_method(name: str) -> str:
@@ -76,8 +77,8 @@ def class_in(folder: Path, name: str, built_in: Any) -> tuple[Path, ast.ClassDef
 
 def method_entry(name: str) -> Entry:
     if name not in names_in(OWN_METHODS):
-        return METHODS[name]
-    file, kind = class_in(OWN_METHODS, name, METHODS)
+        return BUILT_IN[name]
+    file, kind = class_in(OWN_METHODS, name, BUILT_IN)
     flags: dict[str, Any] = {}
     for node in kind.body:
         match node:

@@ -23,6 +23,7 @@ from pipeline_steps.corpora.lrw import LrwOptions
 from pipeline_steps.corpora.lrw1000 import Lrw1000Options
 from pipeline_steps.corpora.manifest import ManifestOptions
 from pipeline_steps.corpora.own import own_files
+from pipeline_steps.corpora.starter import StarterOptions
 from pipeline_steps.fields import Section, Several, UserPath, one_of
 from pipeline_steps.plugins import known_method
 from protocat.config import (
@@ -96,6 +97,7 @@ class Settings(Section):
     lrw: LrwOptions = LrwOptions()
     lrw1000: Lrw1000Options = Lrw1000Options()
     arabic: ArabicOptions = ArabicOptions()
+    starter: StarterOptions = StarterOptions()
     folder: FolderOptions = FolderOptions()
     manifest: ManifestOptions = ManifestOptions()
 

@@ -9,7 +9,7 @@ SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
 CROP_SIZE = 96
 INPUT_SIZE = 88
 
-Backend = Literal["lstm", "gru", "mstcn"]
+Backend = Literal["lstm", "gru", "mstcn", "mlp"]
 Layer = Literal["frontend", "backend", "both"]  # of an encoder; "both" puts them side by side
 Trainable = Literal["head", "backend", "all"]
 # The head's weight decay: as the encoders', that without its linear layers, or that with the
@@ -51,7 +51,7 @@ class EncoderConfig:
     fine_tune_rate: float = bounded(3e-5, gt=0)
     revision: str | None = None  # on the hub
     hub_layers: tuple[int, ...] = ()  # counted from 1; by default, the best for its family
-    hub_steps: int = bounded(3, ge=1)  # to which a clip's frames are pooled
+    hub_steps: int = bounded(3, ge=0)  # to which a clip's frames are pooled; 0 keeps them all
     hub_width: int = bounded(128, ge=0)  # to which they are whitened; 0 leaves them as they are
     hub: dict[str, Any] = field(default_factory=dict)  # its config.json, which planning fills in
 

@@ -112,7 +112,7 @@ def test_whitening_plays_down_what_varies_within_words():
 
 
 def test_a_config_cannot_name_code_to_download(tmp_path):
-    saved(tmp_path)
+    saved(tmp_path, "wav2vec2")
     config, _ = hub.resolve(EncoderConfig(model=str(tmp_path)), record=False)
     config.hub.update(dict.fromkeys(["attn_implementation", "_attn_implementation"], "other"))
     assert Encoder("audio", config, 25).frontend.network.config._attn_implementation == "sdpa"

@@ -12,13 +12,14 @@ from pipeline_steps.corpora.lrw import Lrw
 from pipeline_steps.corpora.lrw1000 import Lrw1000
 from pipeline_steps.corpora.manifest import Manifest
 from pipeline_steps.corpora.own import FOLDER, adapter_in, own_files
+from pipeline_steps.corpora.starter import Starter
 from pipeline_steps.specs.prepare import CorpusSpec
 from protocat.errors import InputError
 
 __all__ = ["CORPORA", "Entry", "Listed", "ListedOptions", "adapter_of"]
 
 BUILT_IN: dict[str, type[Adapter]] = {
-    kind.name: kind for kind in (Demo, Grid, Lrw, Lrw1000, Arabic, Folder, Manifest)
+    kind.name: kind for kind in (Demo, Grid, Lrw, Lrw1000, Arabic, Starter, Folder, Manifest)
 }
 
 

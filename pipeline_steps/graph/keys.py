@@ -15,6 +15,7 @@ NOT_CODE = {
     "protocat.methods",
     "protocat.errors",
     "protocat.files",
+    "protocat.hub_files",
     "protocat.progress",
     "protocat.registry",
     "protocat.training.tensorboard",

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from protocat.config import EncoderConfig
+from protocat.methods.linear import Linear
 
 DROPOUT = 0.2
 
@@ -72,4 +73,17 @@ class MultiScaleTCN(nn.Module):
         return self.blocks(x.transpose(1, 2)).transpose(1, 2)
 
 
-BACKENDS = {"lstm": Recurrent, "gru": Recurrent, "mstcn": MultiScaleTCN}
+class MLP(nn.Module):
+    """Each step by itself, for a front end that has seen the whole clip already."""
+
+    def __init__(self, config: EncoderConfig, inputs: int) -> None:
+        super().__init__()
+        width = width_of(config)
+        self.shortcut = Linear(inputs, width)
+        self.layers = nn.Sequential(Linear(inputs, 2 * width), nn.GELU(), Linear(2 * width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.shortcut(x) + self.layers(x)
+
+
+BACKENDS = {"lstm": Recurrent, "gru": Recurrent, "mstcn": MultiScaleTCN, "mlp": MLP}

@@ -1,7 +1,8 @@
 """What the hub's models of sound share. They are built from their config, and run no hub code.
 
 The chosen layers are put side by side and pooled to a few steps. Whitening then plays down what
-varies within a word, such as the voice, and every clip is brought to one length.
+varies within a word, such as the voice, and every clip is brought to one length. With no number
+of steps there is one for each frame, and a clip may be of any length.
 """
 
 import pickle
@@ -15,7 +16,7 @@ import torch.nn.functional as F
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from protocat.config import EncoderConfig
+from protocat.config import SAMPLES_PER_FRAME, EncoderConfig
 from protocat.encoders.base import Frontend
 from protocat.errors import InputError
 from protocat.files import checksum
@@ -57,6 +58,7 @@ class HubFrontend(Frontend):
     def __init__(self, config: EncoderConfig, frames: int) -> None:
         super().__init__(*self.shape(config, frames))
         self.layers, self.model_type = config.hub_layers, config.hub["model_type"]
+        self.pools = config.hub_steps > 0
         self.network = self.build(config.hub, frames)
         for layer in self.network.modules():
             if type(layer) is nn.Linear:
@@ -67,7 +69,7 @@ class HubFrontend(Frontend):
     @classmethod
     def shape(cls, config: EncoderConfig, frames: int) -> tuple[int, int]:
         width = config.hub["hidden_size"] * len(config.hub_layers)
-        return config.hub_steps, min(width, config.hub_width or width)
+        return config.hub_steps or frames, min(width, config.hub_width or width)
 
     def build(self, hub: dict[str, Any], frames: int) -> Any:
         raise NotImplementedError
@@ -75,15 +77,6 @@ class HubFrontend(Frontend):
     def hidden_states(self, sound: Tensor) -> list[Tensor]:
         """Scaled [clips, samples] -> [clips, its own steps, width] for each of `self.layers`."""
         raise NotImplementedError
-
-    def network_config(self, values: dict[str, Any]) -> Any:
-        """Only the family's own public settings pass, as others can name code to download."""
-        from transformers import AutoConfig
-
-        known = AutoConfig.for_model(self.model_type).to_dict().keys() - {"model_type"}
-        values = {name: values[name] for name in known & values.keys() if name[0] != "_"}
-        attention = "eager" if self.model_type == "wavlm" else "sdpa"
-        return AutoConfig.for_model(self.model_type, **values, attn_implementation=attention)
 
     def load(self, file: Path) -> None:
         """From the checkpoint of a base model, or of one with a head for some task."""
@@ -100,7 +93,8 @@ class HubFrontend(Frontend):
 
     def pooled(self, sound: Tensor) -> Tensor:
         states = [F.layer_norm(state, state.shape[-1:]) for state in self.hidden_states(sound)]
-        return F.adaptive_avg_pool1d(torch.cat(states, dim=-1).mT, self.steps).mT
+        steps = self.steps if self.pools else sound.shape[1] // SAMPLES_PER_FRAME
+        return F.adaptive_avg_pool1d(torch.cat(states, dim=-1).mT, steps).mT
 
     def start(self, clips: Callable[[], Iterator[Tensor]], labels: Tensor) -> None:
         if self.whitening:

@@ -25,6 +25,15 @@ class Wav2Vec2(HubFrontend):
             network.encoder.layer_norm = nn.Identity()  # it belongs to the last layer
         return network
 
+    def network_config(self, values: dict[str, Any]) -> Any:
+        """Only the family's own public settings pass, as others can name code to download."""
+        from transformers import AutoConfig
+
+        known = AutoConfig.for_model(self.model_type).to_dict().keys() - {"model_type"}
+        values = {name: values[name] for name in known & values.keys() if name[0] != "_"}
+        attention = "eager" if self.model_type == "wavlm" else "sdpa"
+        return AutoConfig.for_model(self.model_type, **values, attn_implementation=attention)
+
     def scale(self, clips: Tensor) -> Tensor:
         return scaled(clips) if self.normalises else clips / 32768
 

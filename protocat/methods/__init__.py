@@ -13,6 +13,7 @@ class Entry:
     noisy_validation: bool = False  # fitted on validation episodes, some of them corrupted
     both_depths: bool = False  # reads the frozen front end's features too
     exportable: bool = False  # prototype-based, so that enrolment needs no training
+    hears_phrases: bool = False  # takes clips of any length, and keeps no base words
 
 
 def pretrained_only(backend: str) -> Entry:
@@ -46,6 +47,9 @@ METHODS = {
         exportable=True,
     ),
 }
+
+# The starter model's method. Having no base words, it is no row of the tables.
+OTHER_METHODS = {"dtw": Entry("dtw:DTW", exportable=True, hears_phrases=True)}
 
 # Table 2: options of `protocat`, each trained as that variant.
 ABLATIONS: dict[str, dict[str, Any]] = {

@@ -1,0 +1,109 @@
+"""Dynamic time warping: a query belongs to the word whose takes it can be aligned with best.
+
+Clips may be of any length, so a phrase keeps every one of its sounds. Each step of an embedding is
+a direction, which says what is heard, and a last value, which says how much that step matters: an
+encoder learns to give silence and noise no weight. Steps of zeros only pad a clip out.
+
+There are no base words. The method learns to keep the logit of a wrong word below 0.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from protocat.data.episodes import PADDING
+from protocat.methods.base import Batch, Episodes, Fused, Head, Sizes, cross_entropy, unit
+from protocat.methods.linear import linear
+
+LONGEST_STRIDE = 3  # steps that one clip may advance while the other takes one
+SHARPNESS = 3.0  # of the cost, so that one wrong word in a phrase is not averaged away
+TAKE_SHARPNESS = 8.0  # with which a word's best takes count for more than its others
+NO_MATCH = -1e4
+CELLS = 2**23  # of the cost table, at once
+
+
+def split(clips: Tensor) -> tuple[Tensor, Tensor]:
+    """[clips, T, d] -> directions [T, clips, d - 1], and weights [T, clips] that sum to 1."""
+    steps = clips.transpose(0, 1)
+    weights = steps[..., -1].sigmoid() * steps.any(dim=-1)
+    return unit(steps[..., :-1]), weights / weights.sum(dim=0).clamp_min(1e-6)
+
+
+def costs(rows: Tensor, columns: Tensor) -> Tensor:
+    """Directions [I, A, d] and [J, B, d] -> [I, J, A, B]. Padding matches nothing."""
+    cosines = linear(rows.flatten(0, 1), columns.flatten(0, 1))
+    cosines = cosines.unflatten(0, rows.shape[:2]).unflatten(-1, columns.shape[:2])
+    is_real = rows.any(dim=-1)[..., None, None] & columns.any(dim=-1)
+    return (-SHARPNESS * cosines.where(is_real, -1)).exp().transpose(1, 2)
+
+
+def cheapest_path(table: Tensor) -> Tensor:
+    """The least sum of one cell from each row of [I, J, ...], never moving left.
+
+    The path may start and end in any column, so it finds the rows' clip within the columns'.
+    """
+    with torch.no_grad():
+        totals = [table[0]]
+        for row in table[1:]:
+            best = totals[-1].clone()
+            for stride in range(1, LONGEST_STRIDE + 1):
+                best[stride:].clamp_(max=totals[-1][:-stride])
+            totals.append(best.add_(row))
+    if not table.requires_grad:
+        return totals[-1].amin(dim=0)
+    # Walking back along the path is far cheaper than a gradient through every cell.
+    strides = torch.arange(LONGEST_STRIDE + 1, device=table.device).view(
+        -1, *[1] * (table.ndim - 2)
+    )
+    path = [totals[-1].min(dim=0, keepdim=True).indices]
+    for total in reversed(totals[:-1]):
+        choices = (path[-1] - strides).clamp_min(0)
+        path.append(choices.gather(0, total.gather(0, choices).min(dim=0, keepdim=True).indices))
+    return table.gather(1, torch.stack(path[::-1])).sum(dim=(0, 1))
+
+
+def likeness(queries: Tensor, takes: Tensor) -> Tensor:
+    """[Q, T, d] and [S, T', d] -> [Q, S], as a cosine. Each clip must be found in the other."""
+    rows, row_weights = split(queries)
+    found = []
+    for some in takes.split(max(CELLS // (row_weights.numel() * takes.shape[1]), 1)):
+        columns, column_weights = split(some)
+        table = costs(rows, columns)
+        forwards = cheapest_path(table * row_weights[:, None, :, None])
+        backwards = cheapest_path(table.transpose(0, 1) * column_weights[:, None, None])
+        found.append(((forwards + backwards) / 2).log() / -SHARPNESS)
+    return torch.cat(found, dim=1)
+
+
+class Warping(Head):
+    def __init__(self, sizes: Sizes, temperature: float = 1.0) -> None:
+        super().__init__(sizes, temperature)
+        del self.base
+        self.log_scale = nn.Parameter(torch.tensor(math.log(40.0)))
+        self.bias = nn.Parameter(torch.zeros(()))
+
+    def start(self, training: object) -> None:
+        """Nothing is kept of the training words."""
+
+    def forward(self, episodes: Episodes, prepared: None) -> Tensor:
+        scores = torch.stack(list(map(likeness, episodes.query, episodes.support)))
+        by_word = episodes.mean_by_word((TAKE_SHARPNESS * scores).exp().mT).mT
+        logits = self.log_scale.exp() * (by_word.log() / TAKE_SHARPNESS - 0.5) + self.bias
+        base = 0 if episodes.role == "novel" else self.sizes.base
+        return F.pad(logits / self.temperature, (base, 0), value=NO_MATCH)
+
+
+class DTW(Fused):
+    def __init__(self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0) -> None:
+        super().__init__({stream: Warping(sizes[stream], temperature) for stream in streams})
+
+    def loss(self, batch: Batch, targets: Tensor) -> Tensor:
+        """Each query must choose its word, and must choose "unknown" once that word is removed."""
+        logits = F.pad(self(batch), (0, 1))
+        unknown = logits.shape[-1] - 1
+        is_own = torch.arange(unknown + 1, device=targets.device) == targets[..., None]
+        without_own = logits.masked_fill(is_own, NO_MATCH)
+        unknowns = torch.where(targets == PADDING, PADDING, unknown)
+        return cross_entropy(logits, targets) + cross_entropy(without_own, unknowns)
