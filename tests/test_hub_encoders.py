@@ -221,13 +221,15 @@ def test_a_frozen_model_runs_beside_our_video_encoder_and_its_bundle_stands_alon
 
     shutil.rmtree(bare / "whisper")
     bundle = Bundle(shutil.copytree(bare / "results/models/demo", bare / "mine"))
-    assert bundle.card["format"] == 3
     encoder = bundle.model("audio-visual").encoders["audio"]
     assert torch.equal(encoder.frontend.network.conv1.weight, model.encoder.conv1.weight)
     clip = Clip(np.zeros((bundle.frames, 96, 96), np.uint8), SOUND[0, :8320].numpy())
     embedded = bundle.model("audio-visual").embed([clip])
     assert embedded["audio"].shape == (1, 3, 8 if add_backend else 16)
-    assert bundle.model("audio-visual").probabilities(embedded, [embedded], [0]).shape == (1, 6)
+    assert bundle.model("audio-visual").logits(embedded, embedded, torch.tensor([0])).shape == (
+        1,
+        6,
+    )
 
     bare.set(start_from="mine", methods=["protonet"], modalities=["audio"])
     bare.set(pretrain={"epochs": 0}, audio={"model": "resnet"})

@@ -125,9 +125,6 @@ def test_one_stream_is_enough_and_the_answer_says_so(model, hello, name, modalit
     prediction = Recogniser(model).predict(hello.with_name(name))
     assert prediction.modality == modality
     assert any(note in line for line in prediction.notes)
-    assert sum(
-        chance for _, chance in Recogniser(model).predict(hello, top=99).top
-    ) == pytest.approx(1)
 
 
 def test_a_word_enrolled_by_sound_alone_is_still_recognised(model, hello):

@@ -8,15 +8,8 @@ from pipeline_steps.corpora.tables import BOTH
 from pipeline_steps.store.hashing import REMEMBERED, digest
 from protocat.errors import InputError
 from protocat.files import write_text
+from protocat.media.listing import SOUND_SUFFIXES
 
-SOUND_SUFFIXES = {
-    *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".oga", ".opus", ".wma", ".amr"),
-    *(".aif", ".aiff", ".caf", ".mka", ".weba", ".au", ".sph"),
-}
-VIDEO_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".3gp", ".3g2"),
-    *(".mts", ".m2ts", ".ts", ".wmv", ".flv", ".ogv", ".mxf"),
-}
 # Of the recordings, for the corpus to have the stream. Sound files among videos are there by
 # choice, whereas a video without sound among others is a mishap, to be skipped and counted.
 FEWEST = {"audio": 0.5, "video": 0.95}

@@ -1,8 +1,11 @@
 """Bundle the prototype-based method that validation prefers, for enrolment."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from itertools import product
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,15 +16,20 @@ from pipeline_steps.step import Step, run
 from pipeline_steps.store.features import Features
 from pipeline_steps.store.hashing import digest
 from pipeline_steps.store.starting_model import SEEN
-from protocat.config import STREAMS
+from protocat.config import STREAMS, EpisodeShape, Pairing
+from protocat.data.episodes import Draw
+from protocat.errors import InputError
 from protocat.evaluation.scoring import logits_of
 from protocat.files import checksum
+from protocat.progress import log
+from protocat.recognition import starter
 from protocat.recognition.bundle import CARD, FORMAT
-from protocat.recognition.calibration import calibrate
-from protocat.recognition.migration import in_oldest_format
+from protocat.recognition.calibration_fit import LEFT_OUT, SHOTS, calibrate, trial_of
 from protocat.recognition.own_code import own_files
 from protocat.training.metatraining import embedded
 from protocat.weights import save_weights
+
+ENOUGH_CLIPS = 40  # of validation words
 
 
 def validation_score(step: Step[Export], method: str) -> float:
@@ -30,16 +38,31 @@ def validation_score(step: Step[Export], method: str) -> float:
     return float(case["validation"]["h_mean_calibrated"])
 
 
+def validation_draws(step: Step[Export], features: Features) -> Iterator[Draw]:
+    """For each number of takes, and each way in which takes and queries may share speakers."""
+    split, shape = features.split, step.spec.shape
+    counts = np.bincount(split.labels("val"))[split.base :]
+    speakers = split.speakers("val")
+    pairings = [None] if speakers is None or len(set(speakers)) == 1 else get_args(Pairing)
+    for shots, pairing in product(SHOTS, pairings):
+        if shots < counts[counts > 0].min():
+            wide = EpisodeShape(shape.ways + LEFT_OUT, shots, shape.queries, pairing)
+            with suppress(InputError):  # the speakers may have too few clips for this pairing
+                yield draw_episodes(features, "val", wide, -(-step.spec.episodes // len(pairings)))
+
+
 def export_head(step: Step[Export], features: Features, modality: str) -> dict[str, Any]:
     model, part = features.trained(modality), features.part("val", modality)
-    counts = np.bincount(part.labels)[features.split.base :]
+    has_base = not method_entry(features.spec.method).hears_phrases
     with embedded(model.encoders, part.streams, step.work) as tables:
-        calibration = calibrate(
-            lambda shape: draw_episodes(features, "val", shape, step.spec.episodes),
-            lambda draw: logits_of(model.head, draw, tables),
-            step.spec.shape,
-            most_shots=counts[counts > 0].min() - 1,
-        )
+        trials = [
+            trial_of(draw, lambda some: logits_of(model.head, some, tables), has_base)
+            for draw in validation_draws(step, features)
+        ]
+    notes = []
+    if (clips := int((part.labels >= features.split.base).sum())) < ENOUGH_CLIPS:
+        notes.append(f"its probabilities are rough, as only {clips} clips of new words set them")
+        log.warning("The %s model: %s. Add words or clips.", modality, notes[0])
     temperature, path = features.temperature(modality), step.out / f"{modality}.safetensors"
     whole = features.untrained(modality, temperature, whole=True)
     whole.load(whole.state_dict(), model.state_dict())
@@ -47,7 +70,8 @@ def export_head(step: Step[Export], features: Features, modality: str) -> dict[s
     return {
         "sha256": checksum(path),
         "temperature": temperature,
-        "calibration": asdict(calibration),
+        "calibration": asdict(calibrate(trials)),
+        "notes": notes,
     }
 
 
@@ -57,6 +81,7 @@ def export(step: Step[Export]) -> None:
     inputs = {role.removesuffix(f"/{best}"): result for role, result in step.inputs.items()}
     features = Features(inputs)
     split, modalities = features.split, features.spec.modalities
+    entry = method_entry(best)
     corpus, seen = split.shards.about, split.result.json(SEEN)
     card: dict[str, Any] = {
         "format": FORMAT,
@@ -65,13 +90,16 @@ def export(step: Step[Export]) -> None:
         "validation": scores,
     }
     card |= {name: corpus[name] for name in ("corpus", "synthetic", "frames", "crop")}
+    if not corpus["synthetic"]:  # where the corpus came cropped, users' faces need finding still
+        card["crop"] = card["crop"] | {"landmarks": card["crop"]["landmarks"] or "mesh"}
     card |= {
         "sound": split.about["sound"] | {"samples": corpus["samples"]},
-        "words": split.words[: split.base],
+        "words": [] if entry.hears_phrases else split.words[: split.base],
+        "hears_phrases": entry.hears_phrases,
         "class": {
             "path": features.spec.path,
             "options": features.spec.options,
-            "both_depths": method_entry(best).both_depths,
+            "both_depths": entry.both_depths,
         },
         "seen": digest(seen),
         "encoders": {
@@ -86,7 +114,9 @@ def export(step: Step[Export]) -> None:
         (step.out / file).parent.mkdir(exist_ok=True)
         shutil.copyfile(file, step.out / file)
     step.write_json(SEEN, seen)
-    step.write_json(CARD, in_oldest_format(card))
+    step.write_json(CARD, card)
+    if card["corpus"] == "starter":
+        (step.out / starter.SHIPPED.name).write_bytes(starter.fitted_part(step.out, card))
 
 
 if __name__ == "__main__":

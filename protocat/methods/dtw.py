@@ -7,8 +7,6 @@ encoder learns to give silence and noise no weight. Steps of zeros only pad a cl
 There are no base words. The method learns to keep the logit of a wrong word below 0.
 """
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -20,6 +18,7 @@ from protocat.methods.linear import linear
 LONGEST_STRIDE = 3  # steps that one clip may advance while the other takes one
 SHARPNESS = 3.0  # of the cost, so that one wrong word in a phrase is not averaged away
 TAKE_SHARPNESS = 8.0  # with which a word's best takes count for more than its others
+SCALE = 50.0
 NO_MATCH = -1e4
 CELLS = 2**23  # of the cost table, at once
 
@@ -81,7 +80,7 @@ class Warping(Head):
     def __init__(self, sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__(sizes, temperature)
         del self.base
-        self.log_scale = nn.Parameter(torch.tensor(math.log(40.0)))
+        self.log_scale = nn.Parameter(torch.zeros(()))
         self.bias = nn.Parameter(torch.zeros(()))
 
     def start(self, training: object) -> None:
@@ -90,7 +89,7 @@ class Warping(Head):
     def forward(self, episodes: Episodes, prepared: None) -> Tensor:
         scores = torch.stack(list(map(likeness, episodes.query, episodes.support)))
         by_word = episodes.mean_by_word((TAKE_SHARPNESS * scores).exp().mT).mT
-        logits = self.log_scale.exp() * (by_word.log() / TAKE_SHARPNESS - 0.5) + self.bias
+        logits = SCALE * self.log_scale.exp() * (by_word.log() / TAKE_SHARPNESS - 0.5) + self.bias
         base = 0 if episodes.role == "novel" else self.sizes.base
         return F.pad(logits / self.temperature, (base, 0), value=NO_MATCH)
 

@@ -1,14 +1,15 @@
 """A model as a folder: model.json, and a safetensors file for each modality."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from protocat.config import STREAMS, EncoderConfig
 from protocat.data.inputs import batch
@@ -19,12 +20,14 @@ from protocat.files import checksum
 from protocat.media.clip import Clip, cut, first_frame
 from protocat.methods.base import Episodes
 from protocat.model import Architecture, Model
+from protocat.recognition import phrases
 from protocat.recognition.calibration import Calibration
 from protocat.recognition.migration import from_format_1, method_of
 from protocat.recognition.own_code import inside, own_files, require_trust
+from protocat.recognition.phrases import Heard, Span
 from protocat.weights import read_weights
 
-FORMAT = 3  # names the method's class and options, and may have any encoders
+FORMAT = 4  # gives "unknown" a probability, and may hear phrases
 CARD = "model.json"
 Embedded = dict[str, Tensor]  # [clips, T, d] for each stream
 
@@ -33,6 +36,7 @@ class Bundle:
     def __init__(self, folder: Path) -> None:
         self.folder, self.card = folder, read_card(folder)
         self.frames: int = self.card["frames"]
+        self.hears_phrases: bool = self.card.get("hears_phrases", False)
         self.model = cache(lambda modality: LoadedModel(self, modality))
 
     def architecture(self, modality: str) -> Architecture:
@@ -50,6 +54,14 @@ class Bundle:
             method["options"],
             method["both_depths"],
         )
+
+    def heard(self, recording: Clip, centre: float, speech: Span | None) -> Heard:
+        """What the model takes in of the `speech`, or else of one word at `centre` seconds."""
+        if not self.hears_phrases:
+            return Heard(self.window(recording, centre))
+        if speech is None:
+            return phrases.word_in_sentence(recording, centre)
+        return phrases.utterance(recording, speech)
 
     def window(self, recording: Clip, centre: float) -> Clip:
         """The clip around `centre` seconds, cut as the training clips were."""
@@ -86,7 +98,10 @@ class LoadedModel:
         path, self.device = bundle.folder / f"{modality}.safetensors", best_device()
         if not path.is_file() or checksum(path) != head["sha256"]:
             raise InputError(f"{path}: missing or damaged; copy it from the pipeline's model again")
-        self.streams, self.calibration = STREAMS[modality], Calibration(**head["calibration"])
+        self.streams, self.calibration = (
+            STREAMS[modality],
+            Calibration.from_json(head["calibration"]),
+        )
         model, weights = (
             Model(bundle.architecture(modality), head["temperature"]),
             read_weights(path),
@@ -100,19 +115,29 @@ class LoadedModel:
             self.prepared = self.method.prepare()
 
     @torch.no_grad()
-    def embed(self, clips: list[Clip]) -> Embedded:
-        inputs = {s: batch(s, [clip.streams[s] for clip in clips]) for s in self.streams}
-        return {s: self.encoders[s](x.to(self.device)) for s, x in inputs.items()}
+    def embed(self, clips: Sequence[Clip | Heard]) -> Embedded:
+        """The clips must be of one length."""
+        heard = [clip if isinstance(clip, Heard) else Heard(clip) for clip in clips]
+        inputs = {s: batch(s, [clip.streams[s] for clip, _ in heard]) for s in self.streams}
+        outputs = {s: self.encoders[s](x.to(self.device)) for s, x in inputs.items()}
+        return stacked(
+            [{s: outputs[s][n : n + 1, h.steps] for s in outputs} for n, h in enumerate(heard)]
+        )
 
     @torch.no_grad()
-    def probabilities(
-        self, query: Embedded, support: list[Embedded], labels: list[int]
-    ) -> np.ndarray:
+    def logits(self, query: Embedded, support: Embedded, labels: Tensor) -> Tensor:
         """[queries, base and new words], given each support clip's word as a number from 0."""
-        words = torch.tensor(labels, dtype=torch.long, device=self.device)
         episodes = {}
         for stream, values in query.items():
-            stacked = torch.cat([values[:0], *(clip[stream].to(values) for clip in support)])
-            episodes[stream] = Episodes(stacked[None], words, values[None])
-        logits = self.method(episodes, self.prepared)[0].cpu()
-        return self.calibration.probabilities(logits, words.bincount().tolist()).numpy()
+            values = values.to(self.device)
+            takes = support.get(stream, values[:0]).to(self.device)
+            episodes[stream] = Episodes(takes[None], labels.to(self.device), values[None])
+        return self.method(episodes, self.prepared)[0].cpu()
+
+
+def stacked(clips: list[Embedded]) -> Embedded:
+    """Single clips as a batch, in which the shorter ones end in zeros."""
+    return {
+        stream: pad_sequence([clip[stream][0].float() for clip in clips], batch_first=True)
+        for stream in (clips[0] if clips else ())
+    }

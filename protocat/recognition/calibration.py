@@ -1,19 +1,40 @@
-"""From logits to probabilities, and to "unknown". Everything is fitted on validation words."""
+"""From logits to probabilities, with a share for "unknown".
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+"Unknown" has a logit of its own, so the probabilities hold for any number of enrolled words. That
+logit rises with the agreement of the user's takes: someone whose takes are much alike will say the
+word much alike again, and a poorer match is then another word.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from protocat.config import EpisodeShape
-from protocat.data.episodes import PADDING, Draw
-from protocat.evaluation.metrics import fit_bias
-from protocat.evaluation.scoring import outcome_of
 
-SHOTS = (1, 2, 3, 5)
+@dataclass(frozen=True)
+class Unknown:
+    """The logit of "unknown", on the method's own scale."""
+
+    level: float
+    base_slope: float = 0.0  # with the query's mean base logit
+    agreement_slope: float = 0.0
+    agreements: Sequence[float] = (0.0, 0.0)  # the range that counts, whose middle is neutral
+
+    def logit(self, logits: Tensor, base: int, agreement: Any) -> Tensor:
+        """[..., classes] -> [...]. The agreement is NaN where no word has several takes."""
+        low, high = self.agreements
+        above_usual = (torch.as_tensor(agreement).clamp(low, high) - (low + high) / 2).nan_to_num(0)
+        background = self.base_slope * mean_base_logit(logits, base)
+        return self.level + background + self.agreement_slope * above_usual
+
+
+def mean_base_logit(logits: Tensor, base: int) -> Tensor:
+    return logits[..., :base].sum(dim=-1) / max(base, 1)
 
 
 @dataclass(frozen=True)
@@ -22,47 +43,32 @@ class Calibration:
     biases: Sequence[float]  # added to the logit of a new word that has so many clips
     temperature: float = 1.0
     threshold: float = 0.0
+    unknown: Unknown | None = None  # without it, the threshold alone tells an unknown word
 
-    def probabilities(self, logits: Tensor, shots: Sequence[int]) -> Tensor:
-        """[..., classes], where the last columns are new words with these numbers of clips."""
-        biases = torch.from_numpy(np.interp(shots, self.shots, self.biases)).to(logits)
-        shifted = logits + F.pad(biases, (logits.shape[-1] - len(shots), 0))
-        return (shifted / self.temperature).softmax(dim=-1)
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Calibration":
+        if values.get("unknown"):
+            values = values | {"unknown": Unknown(**values["unknown"])}
+        return cls(**values)
+
+    def scaled(self, logits: Tensor, shots: Sequence[int], agreement: Any = math.nan) -> Tensor:
+        """[..., classes] -> [..., classes + 1], ready for a softmax. The last is "unknown".
+
+        The last classes are new words with these numbers of clips.
+        """
+        classes = logits.shape[-1]
+        shares = [np.interp(shots, self.shots, row) for row in np.eye(len(self.shots))]
+        biases = torch.as_tensor(self.biases) @ torch.tensor(np.array(shares)).float()
+        words = (logits + F.pad(biases, (classes - len(shots), 0))) / self.temperature
+        if self.unknown is None:
+            return F.pad(words, (0, 1), value=-math.inf)
+        unknown = self.unknown.logit(logits, classes - len(shots), agreement) / self.temperature
+        # The more words there are, the less likely each is beforehand.
+        return torch.cat([words, unknown[..., None] + math.log(classes)], dim=-1)
 
 
-def calibrate(
-    draw: Callable[[EpisodeShape], Draw],
-    logits: Callable[[Draw], Tensor],
-    shape: EpisodeShape,
-    most_shots: int,
-) -> Calibration:
-    """`draw` gives validation episodes of a shape, and `logits` [E, Q, classes] scores them."""
-    shots = [count for count in SHOTS if count <= most_shots]
-    draws = [draw(replace(shape, shots=count)) for count in shots]
-    fitted = Calibration(shots, [fit_bias(outcome_of(logits(some), some)) for some in draws])
-
-    # Two more words give queries but no supports, and so are unknown.
-    wide = draw(replace(shape, ways=shape.ways + 2, shots=1))
-    ways = max(wide.words.shape[1] - 2, 1)
-    scores = logits(replace(wide, words=wide.words[:, :ways], support=wide.support[:, :ways]))
-    real = wide.targets != PADDING
-    scores, targets = scores[real], torch.from_numpy(wide.targets[real])
-    known = targets < scores.shape[-1]
-
-    # Laplace's limit on what so few clips can prove. Without it, a validation with no errors
-    # drives every probability to 1, and no threshold can then tell an unknown word.
-    surest = 1 - 1 / (len(np.unique(wide.query[real])) + 2)
-
-    def misfit(temperature: float) -> tuple[float, float]:
-        scaled = replace(fitted, temperature=temperature).probabilities(scores[known], [1] * ways)
-        overconfidence = max(scaled.amax(dim=-1).mean().item() - surest, 0)
-        return overconfidence, F.nll_loss(scaled.clamp_min(1e-9).log(), targets[known]).item()
-
-    fitted = replace(fitted, temperature=float(min(np.geomspace(0.02, 50, 35), key=misfit)))
-    confidence, guesses = fitted.probabilities(scores, [1] * ways).max(dim=-1)
-    right, unknown = confidence[guesses == targets].numpy(), confidence[~known].numpy()
-    if not len(right) or not len(unknown):
-        return fitted
-    candidates = np.quantile(right, np.linspace(0, 0.5, 51))
-    best = max(candidates, key=lambda limit: np.mean(right >= limit) + np.mean(unknown < limit))
-    return replace(fitted, threshold=float(best))
+def agreement_of(logits: Tensor, words: Tensor) -> Tensor:
+    """How well takes match the first take of their word: [..., takes, new words] -> [...]."""
+    if not len(words):
+        return torch.full(logits.shape[:-2], math.nan)
+    return logits[..., torch.arange(len(words)), words].quantile(0.5, dim=-1)

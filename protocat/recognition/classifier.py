@@ -1,54 +1,138 @@
 """Scoring clips against the base words and the enrolled ones."""
 
+import math
 from collections.abc import Sequence
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from protocat.config import STREAMS
-from protocat.errors import InputError
 from protocat.media.clip import Clip
-from protocat.recognition.bundle import Bundle
+from protocat.recognition import spelling
+from protocat.recognition.bundle import Bundle, Embedded, Heard, stacked
+from protocat.recognition.calibration import agreement_of
 from protocat.recognition.vocabulary import Example
+
+MOST_AGREEING = 12  # takes, from which the agreement of all is judged
+
+
+def has_modality(example: Example, modality: str) -> bool:
+    return f"{modality}/{STREAMS[modality][0]}" in example.arrays
+
+
+def by_preference(bundle: Bundle, streams: Sequence[str]) -> list[str]:
+    """The modalities that these streams allow: both, then sound, then lips."""
+    usable = [name for name in bundle.card["heads"] if set(STREAMS[name]) <= set(streams)]
+    return sorted(usable, key=lambda name: (-len(STREAMS[name]), name))
+
+
+class Scorer:
+    """One modality, with the takes that have it. Its columns are base words, then enrolled ones."""
+
+    def __init__(self, bundle: Bundle, examples: list[Example], modality: str) -> None:
+        self.model, self.modality = bundle.model(modality), modality
+        self.examples = [example for example in examples if has_modality(example, modality)]
+        self.enrolled = list(dict.fromkeys(example.word for example in self.examples))
+        self.base: list[str] = bundle.card["words"]
+        self.labels = torch.tensor([self.enrolled.index(e.word) for e in self.examples]).long()
+        self.support = stacked(
+            [
+                {s: torch.from_numpy(e.arrays[f"{modality}/{s}"]) for s in self.model.streams}
+                for e in self.examples
+            ]
+        )
+        # A base word that the user has enrolled too is one word, under the user's spelling.
+        enrolled = {spelling.key(word): word for word in self.enrolled}
+        self.columns = [enrolled.get(spelling.key(w), w) for w in self.base] + self.enrolled
+
+    def takes(self, rows: Tensor) -> Embedded:
+        return {stream: values[rows] for stream, values in self.support.items()}
+
+    @cached_property
+    def places(self) -> Tensor:
+        """[takes]: each one's place among those of its word, from 0."""
+        return (self.labels[:, None] == self.labels).tril().sum(dim=1) - 1
+
+    @cached_property
+    def agreement(self) -> float:
+        later = self.places.nonzero()[:, 0]
+        later = later[self.places[later].argsort(stable=True)][:MOST_AGREEING]
+        if not len(later) or self.model.calibration.unknown is None:
+            return math.nan
+        words, labels = self.labels[later].unique(return_inverse=True)
+        firsts = (self.places == 0).nonzero()[words, 0]
+        logits = self.model.logits(self.takes(later), self.takes(firsts), torch.arange(len(words)))
+        return float(agreement_of(logits[:, len(self.base) :], labels))
+
+    @cached_property
+    def twins(self) -> Tensor:
+        """[enrolled]: the base word that each is most like."""
+        firsts = self.takes(self.places == 0)
+        logits = self.model.logits(firsts, firsts, torch.arange(len(self.enrolled)))
+        return logits[:, : len(self.base)].argmax(dim=1)
+
+    def scaled(self, queries: Embedded, kept: Tensor | slice = slice(None)) -> Tensor:
+        """[queries, columns + 1], ready for a softmax, with the `kept` takes as the supports."""
+        labels = self.labels[kept]
+        logits = self.model.logits(queries, self.takes(kept), labels)  # type: ignore[arg-type]
+        return self.model.calibration.scaled(logits, labels.bincount().tolist(), self.agreement)
+
+    def by_word(self, scaled: Tensor, words: list[str]) -> np.ndarray:
+        """Probabilities [queries, words]. Whatever they lack of 1 is "unknown"."""
+        is_word = torch.tensor([[column == word for word in words] for column in self.columns])
+        return (scaled.softmax(dim=-1)[:, :-1] @ is_word.float()).numpy()
+
+    def probabilities(self, queries: Embedded, words: list[str], own: bool) -> np.ndarray:
+        scaled = self.scaled(queries)
+        if own and self.base and self.enrolled:
+            # Base words then stand for "unknown", but for one that may be the same word renamed.
+            twins = self.twins[scaled[:, len(self.base) : -1].argmax(dim=1)]
+            is_set_aside = torch.tensor([self.columns[t] not in self.enrolled for t in twins])
+            scaled[is_set_aside, twins[is_set_aside]] = -math.inf
+        return self.by_word(scaled, words)
 
 
 class Classifier:
-    """Uses the best modality that the streams of the recording at `path` allow."""
+    """Uses the best modality that a recording's streams allow, of which there must be one.
 
-    def __init__(
-        self, bundle: Bundle, examples: list[Example], streams: Sequence[str], path: Path
-    ) -> None:
-        usable = [name for name in bundle.card["heads"] if set(STREAMS[name]) <= set(streams)]
-        if not usable:
-            raise InputError(f"{path}: has only {streams[0]}, which this model has no head for")
+    A word with no take in that modality is scored in the next that it has.
+    """
 
-        def examples_in(modality: str) -> list[Example]:
-            return [e for e in examples if f"{modality}/{STREAMS[modality][0]}" in e.arrays]
-
-        # Knowing every word matters more than using every stream.
-        self.modality = max(
-            usable,
-            key=lambda m: (len({e.word for e in examples_in(m)}), len(STREAMS[m]), m == "audio"),
-        )
-        self.model, supports = bundle.model(self.modality), examples_in(self.modality)
-        self.enrolled = list(dict.fromkeys(example.word for example in supports))
-        self.words: list[str] = bundle.card["words"] + self.enrolled
-        self.labels = [self.enrolled.index(example.word) for example in supports]
-        self.support = [
-            {s: torch.from_numpy(e.arrays[f"{self.modality}/{s}"]) for s in self.model.streams}
-            for e in supports
-        ]
-        self.notes: list[str] = []
+    def __init__(self, bundle: Bundle, examples: list[Example], streams: Sequence[str]) -> None:
+        self.scorers: list[tuple[Scorer, list[str]]] = []  # each with the words that it adds
+        self.enrolled: list[str] = []
+        modalities = by_preference(bundle, streams)
+        for modality in modalities:
+            words = dict.fromkeys(e.word for e in examples if has_modality(e, modality))
+            if added := [word for word in words if word not in self.enrolled]:
+                self.scorers.append((Scorer(bundle, examples, modality), added))
+                self.enrolled += added
+        if not self.scorers:
+            self.scorers.append((Scorer(bundle, examples, modalities[0]), []))
+        first = self.scorers[0][0]
+        self.modality, self.threshold = first.modality, first.model.calibration.threshold
+        enrolled = set(map(spelling.key, self.enrolled))
+        self.words = [w for w in first.base if spelling.key(w) not in enrolled] + self.enrolled
+        self.notes: list[str] = list(bundle.card["heads"][self.modality].get("notes", []))
         if bundle.card["synthetic"]:
             self.notes.append("this model was trained on synthetic data")
-        if len(self.model.streams) < len(streams):
+        if len(first.model.streams) < len(streams):
             self.notes.append(
-                f"used {self.modality} alone, as an enrolled word or the model lacks the rest"
+                f"used {self.modality} alone, as the enrolled words or the model lack the rest"
             )
+        for scorer, added in self.scorers[1:]:
+            self.notes.append(f"used {scorer.modality} alone for {', '.join(added)}")
         if left_out := sorted({example.word for example in examples} - set(self.enrolled)):
             self.notes.append(f"left out {', '.join(left_out)}: enrolled with no {self.modality}")
 
-    def probabilities(self, clips: list[Clip]) -> np.ndarray:
-        """[clips, words], in the order of `self.words`."""
-        return self.model.probabilities(self.model.embed(clips), self.support, self.labels)
+    def probabilities(self, clips: Sequence[Clip | Heard], own: bool = False) -> np.ndarray:
+        """[clips, words], in the order of `self.words`. With `own`, base words have none."""
+        total = np.zeros((len(clips), len(self.words)), np.float32)
+        for number, (scorer, added) in enumerate(self.scorers):
+            shares = scorer.probabilities(scorer.model.embed(clips), self.words, own)
+            if number or own:
+                shares *= [word in added for word in self.words]
+            total = total * (1 - shares.sum(axis=1, keepdims=True)) + shares
+        return total

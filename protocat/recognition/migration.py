@@ -1,16 +1,13 @@
-"""Bundles of the earlier formats: opening them as they are, and writing one where it will do."""
+"""Opening bundles of the earlier formats as they are."""
 
 import re
-from dataclasses import asdict
 from typing import Any
 
 from torch import Tensor, nn
 
-from protocat.config import EncoderConfig
 from protocat.methods import METHODS
 
 Card = dict[str, Any]
-FORMAT_2_ENCODER = "widths blocks backend hidden layers dropout stem downscale init".split()
 MOVED = {
     "pool|whitener|centre|base|restorer|emphasis|novelty": "views.0",
     "strangeness|limit": "guard",
@@ -24,23 +21,6 @@ def method_of(card: Card) -> dict[str, Any]:
     entry = METHODS[card["method"]]
     both_depths = entry.both_depths and card["format"] > 1
     return {"path": entry.path, "options": entry.options, "both_depths": both_depths}
-
-
-def in_oldest_format(card: Card) -> Card:
-    """Format 2 if that loses nothing, so that earlier releases can read the bundle."""
-    encoders = {
-        stream: {name: values[name] for name in FORMAT_2_ENCODER}
-        for stream, values in card["encoders"].items()
-    }
-    older = {name: card[name] for name in card if name != "class"}
-    older |= {"format": 2, "encoders": encoders}
-    is_enough = (
-        card["method"] in METHODS
-        and method_of(older) == method_of(card)
-        and all(asdict(EncoderConfig(**encoders[s])) == card["encoders"][s] for s in encoders)
-        and len({values["hidden"] for values in encoders.values()}) == 1
-    )
-    return older if is_enough else card
 
 
 def from_format_1(stored: dict[str, Tensor], fresh: nn.Module) -> dict[str, Tensor]:

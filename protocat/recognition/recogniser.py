@@ -4,7 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
+from numbers import Number
 from os import PathLike
 from pathlib import Path
 
@@ -13,14 +14,19 @@ import numpy as np
 from protocat.config import STREAMS
 from protocat.errors import InputError
 from protocat.media.clip import Clip
+from protocat.media.listing import files_under, is_take
 from protocat.media.recording import Crop, Recording
-from protocat.recognition import spelling, spotting, vocabulary
+from protocat.media.source import Source, name_of
+from protocat.recognition import review, spelling, spotting, starter, vocabulary
 from protocat.recognition.bundle import Bundle
-from protocat.recognition.classifier import Classifier
-from protocat.recognition.excerpts import read_word, time_for_each
+from protocat.recognition.classifier import Classifier, by_preference
+from protocat.recognition.excerpts import Excerpt, read_word, time_for_each
+from protocat.recognition.phrases import is_sentence, lone_word
 from protocat.recognition.vocabulary import UNKNOWN, Example
 
-File = str | PathLike[str]
+Folder = str | PathLike[str]
+Recorded = Source | Clip
+SOUND_ALONE = "used the sound alone"
 
 
 @dataclass(frozen=True)
@@ -33,115 +39,167 @@ class Prediction:
     notes: list[str]
 
 
-class Recogniser:
-    """`folder` is your copy of a model that the pipeline exported. Enrolled words are kept in it.
+@dataclass(frozen=True)
+class Take:
+    word: str
+    number: int  # among the takes of its word, from 1
+    file: str | None  # that it was read from, if that is known
+    streams: list[str]
 
-    In the methods, `only` is "audio" or "video" to ignore the other stream.
+
+class Recogniser:
+    """`folder` is a starter model, or your copy of one that the pipeline exported.
+
+    Enrolled words are kept in it. A recording is a path, a binary file, an array of samples at
+    16 kHz, or a pair of samples and their rate. In the methods, `at` is the time of one word in a
+    recording, or with `phrase` of a whole utterance, and `only` is "audio" or "video" to ignore
+    the other stream.
     """
 
-    def __init__(self, folder: File, landmarks: str | None = None) -> None:
+    def __init__(self, folder: Folder, landmarks: str | None = None) -> None:
         self.bundle = Bundle(Path(folder))
         crop = Crop(**self.bundle.card["crop"])
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
         self.weights_id = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
         # A model of sound alone has no use for a face, and must not fail for want of one.
         self.only = "audio" if list(self.bundle.card["heads"]) == ["audio"] else None
-        self.examples = lru_cache(maxsize=1)(self.read_examples)
+        self.examples_at = lru_cache(maxsize=1)(self.read_examples)
+        self.classifier_at = lru_cache(maxsize=len(STREAMS))(self.build_classifier)
+
+    @classmethod
+    def new(cls, folder: Folder, whisper: Folder | None = None) -> "Recogniser":
+        """A model for anyone's voice, with no words yet. `whisper` replaces the download."""
+        starter.create(Path(folder), None if whisper is None else Path(whisper))
+        return cls(folder)
 
     def words(self) -> dict[str, int]:
         """The enrolled words, with their numbers of clips."""
         return dict(Counter(example.word for example in vocabulary.read(self.bundle.folder)))
 
+    def takes(self) -> list[Take]:
+        """Word by word, in the order of their enrolment."""
+        stored = vocabulary.read(self.bundle.folder)
+        numbers, words = vocabulary.numbered(stored), [example.word for example in stored]
+        takes = [Take(e.word, numbers[e.id], e.file, list(e.clip.streams)) for e in stored]
+        return sorted(takes, key=lambda take: words.index(take.word))
+
     def enroll(
         self,
         word: str,
-        files: File | Sequence[File],
+        files: Recorded | Sequence[Recorded],
         at: float | Sequence[float] | None = None,
         only: str | None = None,
+        phrase: bool = False,
     ) -> list[str]:
-        """Add a clip from each file, or none if any fails. Returns notes on the files."""
-        word = spelling.normalise(word)
-        if self.is_reserved(word):
-            raise InputError(
-                f"{self.bundle.folder}: {word!r} is already one of this model's answers"
-            )
-        paths = list(map(Path, [files] if isinstance(files, str | PathLike) else files))
-        if not paths:
+        """Add a take from each recording, or none if any fails. Returns notes on them."""
+        word, sources = self.checked_name(word), one_or_several(files)
+        if not sources:
             raise InputError(f"no recording of {word!r} was given")
-        examples, notes = [], []
-        for path, time in zip(paths, time_for_each(at, paths), strict=True):
-            excerpt = read_word(path, self.crop, self.bundle.frames, time, only or self.only)
-            example = Example(word, excerpt.centre, self.crop.width, "", excerpt.clip.streams)
-            examples.append(self.embedded(example))
-            notes += [f"{path}: {note}" for note in excerpt.notes]
-        self.store(examples)
-        return notes
+        times = time_for_each(at, sources)
+        read = [self.read_take(word, *s, only, phrase) for s in zip(sources, times, strict=True)]
+        return self.add(read)
 
-    def forget(self, word: str) -> list[str]:
-        """Remove a word and its clips. Returns the spellings under which it was enrolled."""
+    def enroll_folder(self, folder: Folder, only: str | None = None) -> tuple[list[str], list[str]]:
+        """Enrol each `folder`/WORD/FILE that can be used. Returns notes, and the errors."""
+        root, read, notes, errors = Path(folder), [], [], []
+        if not root.is_dir():
+            raise InputError(f"{root}: is not a folder")
+        for path in files_under(root):
+            if not is_take(path, root):
+                notes.append(f"{path}: passed over, as it is not a recording in a word's folder")
+                continue
+            try:
+                word = self.checked_name(path.relative_to(root).parts[0], path)
+                read.append(self.read_take(word, path, None, only, phrase=False))
+            except InputError as error:
+                errors.append(str(error))
+        if not read and not errors:
+            raise InputError(f"{root}: holds no recording of a word; expected WORD/FILE.wav")
+        return notes + self.add(read), errors
+
+    def forget(self, word: str, take: int | None = None) -> list[str]:
+        """Remove a word, or one take of it. Returns the spellings under which it was enrolled."""
         with vocabulary.editing(self.bundle.folder) as stored:
             forgotten = spelling.matches(word, (example.word for example in stored))
             if not forgotten:
                 raise InputError(f"{self.bundle.folder}: {word!r} is not an enrolled word")
-            stored[:] = [example for example in stored if example.word not in forgotten]
+            ids = [example.id for example in stored if example.word in forgotten]
+            if take is not None:
+                if not 1 <= take <= len(ids):
+                    raise InputError(
+                        f"{self.bundle.folder}: {word!r} has takes 1 to {len(ids)}, and no {take}"
+                    )
+                ids = [ids[take - 1]]
+            stored[:] = [example for example in stored if example.id not in ids]
         return forgotten
 
-    def adopt(self, other: File) -> list[str]:
+    def check(self) -> list[review.Finding]:
+        """The takes that sound like another word, or are unlike the others of their own."""
+        examples = self.examples()
+        return review.findings(self.bundle, examples, [example.id for example in examples])
+
+    def adopt(self, other: Folder) -> list[str]:
         """Enrol another model's words, from the clips that it kept. Returns notes."""
         adopted, notes = [], set()
         for example in vocabulary.read(Bundle(Path(other)).folder):
-            if not spelling.key(example.word):
-                notes.add(f"left out {example.word!r}, which has no visible character")
-            elif self.is_reserved(example.word):
-                notes.add(f"{example.word!r} is a base word of this model already")
+            streams = list(example.clip.streams)
+            if spelling.key(example.word) in ("", UNKNOWN):
+                notes.add(f"left out {example.word!r}, which cannot be the name of a word")
+            elif not by_preference(self.bundle, streams):
+                notes.add(f"left out the takes of {example.word!r} that have only {streams[0]}")
             else:
-                adopted.append(self.embedded(example))
+                speech = example.speech or lone_word(example.clip, example.centre)
+                adopted.append(self.embedded(replace(example, speech=speech)))
         self.store(adopted)
         return sorted(notes)
 
     def predict(
         self,
-        file: File,
+        file: Recorded,
         at: float | None = None,
         threshold: float | None = None,
         top: int = 3,
         only: str | None = None,
+        own: bool = False,
+        phrase: bool = False,
     ) -> Prediction:
-        """`threshold` replaces the fitted one, and 0 turns "unknown" off."""
-        excerpt = read_word(Path(file), self.crop, self.bundle.frames, at, only or self.only)
-        classifier = self.classifier(list(excerpt.clip.streams), Path(file))
-        clip = self.bundle.window(excerpt.clip, excerpt.centre)
-        (probabilities,) = classifier.probabilities([clip])
-        best = np.argsort(-probabilities)[: max(top, 1)]
-        ranked = [(classifier.words[column], float(probabilities[column])) for column in best]
+        """`threshold` replaces the fitted one, and 0 turns "unknown" off.
+
+        With `own`, the answer is an enrolled word or "unknown", and never a base word.
+        """
+        excerpt = self.excerpt(file, at, only, phrase)
+        classifier = self.classifier(list(excerpt.clip.streams), name_of(file))
+        words = classifier.enrolled if own else classifier.words
+        if not words:
+            raise InputError(
+                f"{self.bundle.folder}: has no enrolled word in {classifier.modality}; "
+                "teach it one with `protocat enroll`"
+            )
+        heard = self.bundle.heard(excerpt.clip, excerpt.centre, excerpt.speech)
+        probabilities = classifier.probabilities([heard], own)[0, -len(words) :]
+        best = np.argsort(-probabilities, kind="stable")[: max(top, 1)]
+        ranked = [(words[column], float(probabilities[column])) for column in best]
         word, probability = ranked[0]
-        limit = classifier.model.calibration.threshold if threshold is None else threshold
-        word = word if probability >= limit else UNKNOWN
-        return Prediction(
-            word,
-            probability,
-            ranked,
-            excerpt.at,
-            classifier.modality,
-            excerpt.notes + classifier.notes,
-        )
+        if probability < (classifier.threshold if threshold is None else threshold):
+            word = UNKNOWN
+        notes = excerpt.notes + classifier.notes
+        return Prediction(word, probability, ranked, excerpt.at, classifier.modality, notes)
 
     def spot(
-        self, file: File, threshold: float | None = None, only: str | None = None
+        self, file: Source, threshold: float | None = None, only: str | None = None
     ) -> Iterator[Prediction]:
         """Each occurrence of an enrolled word, as it is found."""
-        recording = Recording(Path(file), self.crop, only or self.only)
-        preferred = self.classifier(recording.streams, Path(file))
+        recording = Recording(file, self.crop, only or self.only)
+        preferred = self.classifier(recording.streams, recording.name)
         if not preferred.enrolled:
             raise InputError(
                 f"{self.bundle.folder}: has no enrolled word to spot in {preferred.modality}"
             )
 
-        @cache
         def classifiers(streams: spotting.Streams) -> Classifier | None:
-            if not any(set(STREAMS[head]) <= set(streams) for head in self.bundle.card["heads"]):
+            if not by_preference(self.bundle, streams):
                 return None
-            classifier = self.classifier(streams, Path(file))
+            classifier = self.classifier(streams, recording.name)
             return classifier if classifier.enrolled else None
 
         reported: list[str] = []
@@ -152,41 +210,93 @@ class Recogniser:
         # Notes travel with the hits, but may be the very reason why there was none.
         for note in recording.notes + preferred.notes:
             if note not in reported:
-                logging.getLogger(__name__).warning("%s: %s", file, note)
+                logging.getLogger(__name__).warning("%s: %s", recording.name, note)
 
-    def is_reserved(self, word: str) -> bool:
-        return bool(spelling.matches(word, [UNKNOWN, *self.bundle.card["words"]]))
+    def checked_name(self, word: str, origin: Path | None = None) -> str:
+        if spelling.key(word) == UNKNOWN:
+            raise InputError(
+                f"{origin or self.bundle.folder}: {word!r} is already one of this model's answers"
+            )
+        return spelling.normalise(word)
 
-    def store(self, examples: list[Example]) -> None:
+    def excerpt(
+        self, source: Recorded, at: float | None, only: str | None, phrase: bool
+    ) -> Excerpt:
+        """Its `speech` is None if one word is to be taken out of a sentence."""
+        frames = None if self.bundle.hears_phrases else self.bundle.frames
+        excerpt = read_word(source, self.crop, frames, at, only or self.only)
+        notes = [note for note in excerpt.notes if not (self.only and note == SOUND_ALONE)]
+        if at is None or phrase or excerpt.speech is None or not is_sentence(excerpt.speech):
+            return replace(excerpt, notes=notes)
+        if self.bundle.hears_phrases:
+            notes.append(f"took one word, at {at:.2f} s; --phrase takes the whole utterance")
+        return replace(excerpt, notes=notes, speech=None)
+
+    def read_take(
+        self, word: str, source: Recorded, at: float | None, only: str | None, phrase: bool
+    ) -> tuple[Example, list[str]]:
+        excerpt, name = self.excerpt(source, at, only, phrase), name_of(source)
+        self.require_head(list(excerpt.clip.streams), name)
+        file = None if name.startswith("<") else str(Path(name).absolute())
+        example = Example(
+            word, excerpt.centre, self.crop.width, "", excerpt.clip.streams, excerpt.speech, file
+        )
+        return self.embedded(example), [f"{name}: {note}" for note in excerpt.notes]
+
+    def add(self, read: list[tuple[Example, list[str]]]) -> list[str]:
+        """Store these takes, and give their notes with what they sound like."""
+        ids = self.store([example for example, _ in read])
+        found = review.findings(self.bundle, self.examples(), ids)
+        return [note for _, notes in read for note in notes] + list(map(str, found))
+
+    def store(self, examples: list[Example]) -> list[str]:
+        """Returns their ids."""
         with vocabulary.editing(self.bundle.folder) as stored:
+            before, known = len(stored), dict.fromkeys(example.word for example in stored)
             for example in examples:
-                word = spelling.first_typed(example.word, (other.word for other in stored))
+                word = spelling.first_typed(example.word, known)
+                known[word] = None
                 stored.append(replace(example, word=word))
+        return [example.id for example in stored[before:]]
 
     def embedded(self, example: Example) -> Example:
-        if not np.isclose(example.crop_width, self.crop.width, rtol=0.1):
+        clip = example.clip
+        reads_lips = clip.video is not None and self.only is None
+        if reads_lips and not np.isclose(example.crop_width, self.crop.width, rtol=0.1):
             raise InputError(
                 f"{example.word!r} was cropped {example.crop_width:g} eye spans wide, but this "
                 f"model takes {self.crop.width:g}: enrol it again from its recordings"
             )
-        stretch = Clip(example.arrays.get("video"), example.arrays.get("audio"))
-        arrays, clip = stretch.streams, self.bundle.window(stretch, example.centre)
-        for modality in self.bundle.card["heads"]:
-            if set(STREAMS[modality]) <= stretch.streams.keys():
-                for stream, values in self.bundle.model(modality).embed([clip]).items():
-                    arrays[f"{modality}/{stream}"] = values.half().cpu().numpy()
-        if arrays.keys() == stretch.streams.keys():
-            raise InputError(
-                f"{example.word!r} has only {next(iter(arrays))}, which this model has no head for"
-            )
+        arrays, heard = clip.streams, self.bundle.heard(clip, example.centre, example.speech)
+        for modality in by_preference(self.bundle, list(clip.streams)):
+            for stream, values in self.bundle.model(modality).embed([heard]).items():
+                arrays[f"{modality}/{stream}"] = values.half().cpu().numpy()
         return replace(example, model=self.weights_id, arrays=arrays)
 
-    def classifier(self, streams: Sequence[str], path: Path) -> Classifier:
-        return Classifier(
-            self.bundle, self.examples(vocabulary.file_version(self.bundle.folder)), streams, path
-        )
+    def require_head(self, streams: Sequence[str], name: str) -> None:
+        if not by_preference(self.bundle, streams):
+            raise InputError(f"{name}: has only {streams[0]}, which this model has no head for")
+
+    def classifier(self, streams: Sequence[str], name: str) -> Classifier:
+        """For the recording of this name, with the words that are enrolled now."""
+        self.require_head(streams, name)
+        return self.classifier_at(vocabulary.file_version(self.bundle.folder), tuple(streams))
+
+    def build_classifier(self, file_version: object, streams: tuple[str, ...]) -> Classifier:
+        return Classifier(self.bundle, self.examples(), streams)
+
+    def examples(self) -> list[Example]:
+        return self.examples_at(vocabulary.file_version(self.bundle.folder))
 
     def read_examples(self, file_version: object) -> list[Example]:
         stored = vocabulary.read(self.bundle.folder)
         # New weights may have been copied over the old ones.
         return [e if e.model == self.weights_id else self.embedded(e) for e in stored]
+
+
+def one_or_several(files: Recorded | Sequence[Recorded]) -> list[Recorded]:
+    if isinstance(files, str | PathLike | Clip) or hasattr(files, "read") or hasattr(files, "ndim"):
+        return [files]  # type: ignore[list-item]
+    several: list = list(files)  # type: ignore[arg-type]
+    # What ends in a number is samples, or a pair of them and their rate.
+    return [files] if several and isinstance(several[-1], Number) else several  # type: ignore[list-item]

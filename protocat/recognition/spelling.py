@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from protocat.errors import InputError
 
@@ -20,6 +21,7 @@ BLANKS = (
 FLAG = "\N{WAVING BLACK FLAG}[\U000e0020-\U000e007f]+"
 
 
+@lru_cache(maxsize=4096)
 def key(word: str) -> str:
     """The same for words that differ only in case, spacing or invisible characters."""
     visible = re.sub(f"({FLAG})|[{JOINERS}{MODIFIERS}{BLANKS}]", r"\1", word)

@@ -60,11 +60,11 @@ def windows(recording: Recording, bundle: Bundle) -> Iterator[tuple[Streams, dic
 def candidates(
     recording: Recording, bundle: Bundle, classifiers: Classifiers, threshold: float | None
 ) -> Iterator[Hit]:
-    base = len(bundle.card["words"])
     for streams, clips in windows(recording, bundle):
         if (classifier := classifiers(streams)) is None:
             continue
-        limit = classifier.model.calibration.threshold if threshold is None else threshold
+        limit = classifier.threshold if threshold is None else threshold
+        base = len(classifier.words) - len(classifier.enrolled)
         for first, probabilities in zip(
             clips, classifier.probabilities(list(clips.values())), strict=True
         ):

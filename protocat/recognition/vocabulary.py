@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +17,9 @@ from safetensors.numpy import save
 
 from protocat.errors import InputError
 from protocat.files import GENERATED, replacing
+from protocat.media.clip import Clip
 
-FORMAT = 1
+FORMAT = 2  # adds each take's `speech` and `file`
 NAME = "words.safetensors"
 LOCK = ".lock"
 UNKNOWN = "unknown"
@@ -31,13 +34,35 @@ class Example:
     crop_width: float
     model: str  # that made the embeddings
     arrays: dict[str, np.ndarray]
+    # The whole utterance's start and end in the stretch, or None for one word of a sentence.
+    speech: tuple[float, float] | None = None
+    file: str | None = None
 
     @property
+    def clip(self) -> Clip:
+        return Clip(self.arrays.get("video"), self.arrays.get("audio"))
+
+    @cached_property
     def id(self) -> str:
         total = hashlib.sha256(f"{self.word} {self.centre}".encode())
         for name in sorted(self.arrays.keys() & {"audio", "video"}):
             total.update(self.arrays[name].tobytes())
         return total.hexdigest()[:16]
+
+
+def numbered(examples: list[Example]) -> dict[str, int]:
+    """By id, each one's number among the takes of its word, from 1."""
+    counts: Counter[str] = Counter()
+    numbers = {}
+    for example in examples:
+        counts[example.word] += 1
+        numbers[example.id] = counts[example.word]
+    return numbers
+
+
+def described(example: Example) -> dict[str, object]:
+    values = {field.name: getattr(example, field.name) for field in fields(example)}
+    return values | {"arrays": list(example.arrays)}
 
 
 def content_hash(listing: str, arrays: dict[str, np.ndarray]) -> str:
@@ -71,12 +96,11 @@ def read(folder: Path) -> list[Example]:
         intact = False
     if not intact:
         raise InputError(f"{path}: damaged; restore it, or delete it and enrol the words again")
-    return [
-        Example(
-            **fields | {"arrays": {name: arrays[f"{number}/{name}"] for name in fields["arrays"]}}
-        )
-        for number, fields in enumerate(json.loads(header["examples"]))
-    ]
+    examples = []
+    for number, values in enumerate(json.loads(header["examples"])):
+        own = {name: arrays[f"{number}/{name}"] for name in values["arrays"]}
+        examples.append(Example(**values | {"arrays": own}))
+    return examples
 
 
 @contextmanager
@@ -90,9 +114,7 @@ def editing(folder: Path) -> Iterator[list[Example]]:
         examples = read(folder)
         yield examples
         examples = list({example.id: example for example in examples}.values())
-        listing = json.dumps(
-            [vars(example) | {"arrays": list(example.arrays)} for example in examples]
-        )
+        listing = json.dumps(list(map(described, examples)))
         arrays = {
             f"{number}/{name}": np.ascontiguousarray(values)
             for number, example in enumerate(examples)

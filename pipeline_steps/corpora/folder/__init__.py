@@ -1,32 +1,19 @@
 """A user's own recordings, with one word in each."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 
 from pipeline_steps.corpora.adapter import RawFiles
 from pipeline_steps.corpora.collection import ClipFrames, Collection, CollectionOptions, Spellings
-from pipeline_steps.corpora.streams import SOUND_SUFFIXES, VIDEO_SUFFIXES, is_sound
+from pipeline_steps.corpora.streams import is_sound
 from pipeline_steps.corpora.tables import ClipTable, Row
 from protocat.config import SAMPLES_PER_FRAME
 from protocat.errors import InputError
-
-SUFFIXES = SOUND_SUFFIXES | VIDEO_SUFFIXES
-SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+from protocat.media.listing import files_under, is_take
 
 
 class FolderOptions(CollectionOptions):
     clip_frames: ClipFrames = 25
-
-
-def files_under(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """Through links too, but not round in a circle."""
-    files, place = [], folder.resolve()
-    for name in sorted(os.listdir(folder)) if place not in above else []:
-        if not name.startswith(".") and name.lower() not in SYSTEM_FILES:
-            path = folder / name
-            files += files_under(path, (*above, place)) if path.is_dir() else [path]
-    return files
 
 
 class Folder(Collection[FolderOptions]):
@@ -42,7 +29,7 @@ class Folder(Collection[FolderOptions]):
         return files_under(self.raw) if self.raw.is_dir() else []
 
     def recordings(self) -> list[Path]:
-        return [f for f in self.files if f.suffix.lower() in SUFFIXES and f.parent != self.raw]
+        return [path for path in self.files if is_take(path, self.raw)]
 
     def takes(self) -> list[Path]:
         needs_picture = "video" in (self.streams() or ())

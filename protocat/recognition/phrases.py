@@ -1,0 +1,49 @@
+"""What a model with no fixed window listens to: a whole utterance, or one word of a sentence."""
+
+import math
+from typing import NamedTuple
+
+from protocat.config import FRAME_RATE
+from protocat.media.clip import Clip
+from protocat.media.locate import utterances
+
+Span = tuple[float, float]  # start and end, in seconds
+
+LONGEST_WORD = 1.0  # seconds; a longer utterance is taken to hold several
+MARGIN_FRAMES = 4  # around an utterance, for the faint sounds that begin and end it
+WORD_FRAMES = 12  # of a word in a sentence, whose ends nothing marks
+CONTEXT_FRAMES = 12  # on each side of that, which the encoder hears and the method does not
+
+
+class Heard(NamedTuple):
+    """An encoder's input, with those steps of its output that are the word."""
+
+    clip: Clip
+    steps: slice = slice(None)
+
+
+def is_sentence(speech: Span) -> bool:
+    return speech[1] - speech[0] > LONGEST_WORD
+
+
+def lone_word(clip: Clip, centre: float) -> Span | None:
+    """The word at `centre` seconds, if it is said by itself."""
+    spans = [(u.start, u.end) for u in utterances(clip) if u.start <= centre <= u.end]
+    return next((span for span in spans if not is_sentence(span)), None)
+
+
+def part(clip: Clip, first: int, stop: int) -> Clip:
+    first = max(first, 0)
+    return clip.window(first, min(stop, clip.frames) - first)
+
+
+def utterance(clip: Clip, speech: Span) -> Heard:
+    first, stop = int(speech[0] * FRAME_RATE), math.ceil(speech[1] * FRAME_RATE)
+    return Heard(part(clip, first - MARGIN_FRAMES, stop + MARGIN_FRAMES))
+
+
+def word_in_sentence(clip: Clip, centre: float) -> Heard:
+    middle = round(centre * FRAME_RATE)
+    first, stop = max(middle - WORD_FRAMES // 2, 0), middle + WORD_FRAMES // 2
+    start = max(first - CONTEXT_FRAMES, 0)
+    return Heard(part(clip, start, stop + CONTEXT_FRAMES), slice(first - start, stop - start))
