@@ -60,10 +60,8 @@ def test_probabilities_mean_what_they_say_with_any_number_of_words(ways):
     weights = 1 / fresh.kinds.bincount()[fresh.kinds]  # as many unknown words as known ones
     for low, high in [(0, 0.4), (0.4, 0.8), (0.8, 1)]:
         within = weights * ((confidence > low) & (confidence <= high))
-        said, came_true = (
-            x @ within / within.sum() for x in (confidence, 1.0 * (guesses == fresh.targets))
-        )
-        assert said == pytest.approx(came_true, abs=0.08)
+        came_true = (guesses == fresh.targets).float()
+        assert abs((confidence - came_true) @ within / within.sum()) < 0.08
 
 
 @pytest.mark.parametrize("seed", range(5))

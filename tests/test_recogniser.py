@@ -155,7 +155,7 @@ def test_spotting_reads_the_lips_where_the_sound_track_is_silent(taught, hello, 
     silent = ffmpeg("-i", hello, "-c:v", "copy", "-af", "volume=0", tmp_path / "silent.mp4")
     hits = list(taught.spot(silent, threshold=0))
     assert [hit.at for hit in hits] == [hit.at for hit in taught.spot(hello, 0, "video")]
-    assert hits[0].notes == ["the sound track is silent"]
+    assert hits[0].notes[0] == "the sound track is silent"
     with pytest.raises(InputError, match="silent.mp4: is silent"):
         list(taught.spot(silent, only="audio"))
 

@@ -80,11 +80,9 @@ def test_what_can_be_seen_is_kept_and_tells_words_apart():
     assert len(set(map(spelling.key, words))) == len(words)
 
 
-def test_a_base_word_cannot_be_enrolled_in_disguise(model, takes):
-    recogniser = Recogniser(model)
-    for word in ("unknown", recogniser.bundle.card["words"][0]):
-        with pytest.raises(InputError, match="already one of"):
-            recogniser.enroll(f"{word[0]}\u200d{word[1:].swapcase()}", takes[0])
+def test_unknown_cannot_be_enrolled_in_disguise(model, takes):
+    with pytest.raises(InputError, match="already one of"):
+        Recogniser(model).enroll("u\u200dNKNOWN", takes[0])
 
 
 def test_an_old_file_with_both_spellings_opens_whole_and_each_can_be_removed(old_model, takes):

@@ -143,8 +143,8 @@ class Recogniser:
         adopted, notes = [], set()
         for example in vocabulary.read(Bundle(Path(other)).folder):
             streams = list(example.clip.streams)
-            if spelling.key(example.word) in ("", UNKNOWN):
-                notes.add(f"left out {example.word!r}, which cannot be the name of a word")
+            if not spelling.key(example.word):
+                notes.add(f"left out {example.word!r}, which has no visible character")
             elif not by_preference(self.bundle, streams):
                 notes.add(f"left out the takes of {example.word!r} that have only {streams[0]}")
             else:
