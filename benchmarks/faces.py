@@ -23,7 +23,7 @@ from pipeline_steps.store.features import Features
 from pipeline_steps.store.manifest import Result
 from pipeline_steps.store.places import RAW
 from pipeline_steps.store.split import Split
-from protocat.config import EpisodeShape
+from protocat.config import FRAME_RATE, EpisodeShape
 from protocat.data.embedding import Embeddings
 from protocat.data.inputs import batch
 from protocat.encoders import for_inference
@@ -64,13 +64,17 @@ def centring(folder: Path) -> None:
 
 
 def speed(video: Path, scratch: Path) -> None:
-    grain = "scale=900:720,pad=1280:720:190,noise=alls=6:allf=t,fps=30"
-    for loops in (0, 9):
-        path = scratch / f"{loops}.mp4"
-        ffmpeg("-stream_loop", loops, "-i", video, "-vf", grain, "-b:v", "3M", path)
-        length = Recording(path, Crop()).whole().frames / 25
-        took = seconds(lambda path=path: Recording(path, Crop()).whole(), cpu_clock)
-        print(f"{length:.0f} s of 720p: cropped at {length / took:.1f} times real time on one core")
+    for name, filters in {"clean": "null", "grainy": "noise=alls=6:allf=t,fps=30"}.items():
+        options = ["-vf", f"scale=900:720,pad=1280:720:190,{filters}", "-b:v", "3M"]
+        path = ffmpeg("-stream_loop", 3, "-i", video, *options, scratch / f"{name}.mp4")
+        print(f"{name} 720p, in times real time on one core:", pace(path))
+
+
+def pace(path: Path) -> str:
+    length = Recording(path, Crop()).whole().frames / FRAME_RATE
+    cropping = seconds(lambda: Recording(path, Crop()).whole(), cpu_clock)
+    decoding = seconds(lambda: sum(1 for _ in decode.frames(path)), cpu_clock)
+    return f"{length / cropping:.1f} to crop, and {length / decoding:.1f} to decode alone"
 
 
 def cropped_again(split: Split, part: str, alteration: str, scratch: Path) -> list[np.ndarray]:

@@ -79,9 +79,10 @@ def test_a_face_is_found_at_any_size_tilt_place_and_light(frames, plain, zoom, t
     assert_same_mouth(video, plain[30:38])
 
 
-def test_a_face_is_found_at_once_after_a_cut(frames, plain):
+def test_a_face_is_found_at_once_after_a_cut_and_a_cut_back(frames, plain):
     cut = (
-        placed(frame, 1.5, 0, 300 if n < 10 else 900, 360) for n, frame in enumerate(frames[:20])
+        placed(frame, 1.5, 0, 900 if 7 < n < 14 else 300, 360)
+        for n, frame in enumerate(frames[:20])
     )
     video, _, faces = followed(cut)
     assert faces == 1

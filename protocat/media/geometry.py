@@ -1,5 +1,6 @@
 """Where a face is, and square patches of a picture that are upright for it."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -12,19 +13,16 @@ class Square(NamedTuple):
     side: float
     roll: float = 0.0  # radians, clockwise on the screen
 
-    def turn(self) -> np.ndarray:
-        cos, sin = np.cos(self.roll), np.sin(self.roll)
-        return np.array([[cos, -sin], [sin, cos]])
-
     def patch(self, frame: np.ndarray, size: int, stride: float = 1) -> np.ndarray:
         """What it holds, upright, as [size, size]: the mean of samples `stride` pixels apart."""
         oversample = max(round(self.side / size / stride), 1)
         fine = size * oversample
-        step = self.turn() * self.side / fine
-        corner = np.array([self.x, self.y]) - 0.5 - step @ np.full(2, (fine - 1) / 2)
+        cos, sin = (part * self.side / fine for part in (math.cos(self.roll), math.sin(self.roll)))
+        left = self.x - 0.5 - (cos - sin) * (fine - 1) / 2
+        top = self.y - 0.5 - (sin + cos) * (fine - 1) / 2
         patch = cv2.warpAffine(
             frame,
-            np.column_stack([step, corner]),
+            np.array([[cos, -sin, left], [sin, cos, top]]),
             (fine, fine),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
@@ -33,7 +31,8 @@ class Square(NamedTuple):
 
     def in_picture(self, points: np.ndarray) -> np.ndarray:
         """Pixels for [n, 2] points that are given in sides from the patch's centre."""
-        return self.side * points @ self.turn().T + (self.x, self.y)
+        cos, sin = math.cos(self.roll), math.sin(self.roll)
+        return self.side * points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y)
 
 
 class Face(NamedTuple):
@@ -48,10 +47,10 @@ class Face(NamedTuple):
 
     def square(self, width: float, above: float = 0.0) -> Square:
         """`width` spans wide, with its centre `above` spans from the mouth towards the eyes."""
-        x = self.x + above * self.span * np.sin(self.roll)
-        y = self.y - above * self.span * np.cos(self.roll)
+        x = self.x + above * self.span * math.sin(self.roll)
+        y = self.y - above * self.span * math.cos(self.roll)
         return Square(x, y, width * self.span, self.roll)
 
     def distance(self, other: "Face") -> float:
         """Between the mouths, in spans of the larger face."""
-        return float(np.hypot(self.x - other.x, self.y - other.y) / max(self.span, other.span))
+        return math.hypot(self.x - other.x, self.y - other.y) / max(self.span, other.span)

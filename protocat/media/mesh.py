@@ -20,7 +20,7 @@ DETECTOR_SIZE, MESH_SIZE = 128, 192
 FACE_WIDTH, FACE_ABOVE = 2.7, 0.4  # spans: the mesh's patch, and its centre over the mouth
 EYE_CORNERS, OUTER_LIPS, INNER_LIPS = [33, 263], [61, 291, 0, 17], [13, 14]
 SETTLED = 0.12  # spans by which a face may differ from its guess without being measured again
-SEARCH_EVERY = 4  # frames, while a face is in sight
+SEARCH_EVERY = 12  # frames, while a face is in sight
 # Logits of the mesh's presence. It can cling to hair or an ear, so a second face has to be clear.
 PRESENT, CLEARLY_PRESENT = 3.0, 9.0
 SMALLEST_SPAN = 12  # pixels
@@ -39,17 +39,19 @@ class Network:
     def __init__(self, path: Path, size: int, black: float) -> None:
         self.net, self.size, self.black = cv2.dnn.readNetFromTFLite(str(path)), size, black
         self.names = self.net.getUnconnectedOutLayersNames()
+        self.colours = np.empty((1, 3, size, size), np.float32)
         self.lock = Lock()  # a server's threads share it
 
     def __call__(self, frame: np.ndarray, square: Square) -> list[np.ndarray]:
         """The outputs, flat and smallest first, for a patch that is stretched to full contrast."""
-        patch = square.patch(frame, self.size, stride=2).astype(np.float32)
+        patch = square.patch(frame, self.size, stride=2)
         middle = patch[self.size // 8 : -self.size // 8 : 4, self.size // 8 : -self.size // 8 : 4]
-        low, high = np.sort(middle, axis=None)[[middle.size // 100, -middle.size // 100]]
-        patch = np.clip((patch - low) / max(high - low, 1), 0, 1)
-        patch = self.black + (1 - self.black) * patch
+        ranked = np.sort(middle, axis=None, kind="stable")
+        low, high = int(ranked[len(ranked) // 100]), int(ranked[-len(ranked) // 100])
+        shades = np.interp(range(256), [low, max(high, low + 1)], [self.black, 1])
         with self.lock:
-            self.net.setInput(np.stack([patch] * 3)[None])
+            self.colours[:] = cv2.LUT(patch, shades.astype(np.float32))
+            self.net.setInput(self.colours)
             return sorted((output.flatten() for output in self.net.forward(self.names)), key=len)
 
 
@@ -98,8 +100,11 @@ class FaceMesh:
             due = every
         elif not found:
             due = [every[0], every[look % len(every)]]
+        elif look % SEARCH_EVERY:
+            due = []
         else:
-            due = [] if look % SEARCH_EVERY else [every[look // SEARCH_EVERY % len(every)]]
+            turn, is_whole = divmod(look // SEARCH_EVERY, 2)
+            due = [every[0 if is_whole else turn % len(every)]]
         for view in due:
             for guess in self.detect(frame, view):
                 follow(guess, CLEARLY_PRESENT if found else PRESENT)

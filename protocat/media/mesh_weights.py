@@ -23,7 +23,13 @@ BUILD = ["--only-binary=:all:", "--platform=manylinux_2_28_x86_64", "--python-ve
 
 
 def weights_folder() -> Path:
-    return present_folder() or fetch(cache_folder())
+    if folder := present_folder():
+        return folder
+    from filelock import FileLock  # slow to import
+
+    cache_folder().parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache_folder().with_suffix(".lock")):  # a pool's workers all start at once
+        return present_folder() or fetch(cache_folder())
 
 
 def cache_folder() -> Path:
@@ -56,6 +62,7 @@ def fetch(folder: Path) -> Path:
         f"Connect once, or set {FOLDER_VARIABLE} to a copy of another machine's "
         "~/.cache/protocat/face-mesh."
     )
+    print(f"Fetching the face mesh from {RELEASE}, once (36 MB).", file=sys.stderr)
     with TemporaryDirectory() as scratch:
         pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-input", "--retries=1"]
         done = subprocess.run(

@@ -71,7 +71,8 @@ class MouthTracker:
 
     def look_ahead(self) -> int:
         """Longer among several faces, so that a word's first frames are its speaker's too."""
-        levels = sorted(map(activity, self.tracks))
+        lately = max((t.last_seen for t in self.tracks), default=0) - self.landmarker.longest_gap
+        levels = sorted(activity(track) for track in self.tracks if track.last_seen >= lately)
         if len(levels) > 1 and levels[-1] < CLEAR_RATIO * levels[-2]:
             return SPEAKER_LOOK_AHEAD
         return self.landmarker.look_ahead
@@ -87,24 +88,17 @@ class MouthTracker:
         return crop(frame, self.face, self.width)[None], np.ones(1, bool)
 
     def speaker_at(self, time: int) -> Track | None:
-        """The face whose lips move most. One that is lost for a moment keeps its turn."""
-
-        def claim(track: Track) -> float:
-            return activity(track) * (SWITCH_RATIO if track is self.speaker else 1)
-
-        def is_there(track: Track) -> bool:
-            return min(track.sightings) <= time <= track.last_seen
-
-        def has_successor(track: Track) -> bool:
-            """As after a cut, or a jump of the head."""
-            return any(track.last_seen < min(other.sightings) <= time for other in self.tracks)
-
-        if len(self.tracks) < 2:
-            return next(iter(self.tracks), None)
-        candidates = [track for track in self.tracks if is_there(track)]
-        if self.speaker in self.tracks and self.speaker and not has_successor(self.speaker):
-            candidates.append(self.speaker)
-        return max(candidates or self.tracks, key=claim)
+        """The face whose lips move most. One that is lost for a moment keeps its turn against
+        those that it was seen with. Any other may be the same face, after a cut or a jump."""
+        speaker, near = self.speaker, self.landmarker.look_every
+        candidates = [track for track in self.tracks if abs(track.nearest(time) - time) < near]
+        if speaker and speaker.sightings and all(map(speaker.was_seen_with, candidates)):
+            candidates.append(speaker)
+        return max(
+            candidates or self.tracks,
+            key=lambda track: activity(track) * (SWITCH_RATIO if track is speaker else 1),
+            default=None,
+        )
 
     def mouth_in(self, frame: np.ndarray, time: int) -> Face | None:
         """The speaker's, if the frame really shows it."""
@@ -114,10 +108,12 @@ class MouthTracker:
         if abs(nearest - time) > self.landmarker.longest_gap:
             return None
         face = self.speaker.steady(time, self.landmarker.smoothing).scaled(len(frame))
-        sighted = self.speaker.sightings[nearest].portrait
-        if nearest != time and likeness(portrait(frame, face), sighted) < LEAST_LIKENESS:
-            return None
-        return face if self.speaker.mouth.passes(frame, face, time) else None
+        whole = sighted = self.speaker.sightings[nearest].portrait
+        if nearest != time:
+            whole = portrait(frame, face)
+            if likeness(whole, sighted) < LEAST_LIKENESS:
+                return None
+        return face if self.speaker.mouth.passes(frame, face, whole, time) else None
 
 
 def activity(track: Track) -> float:

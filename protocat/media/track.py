@@ -32,7 +32,12 @@ class Track:
         self.sightings = {at: seen for at, seen in self.sightings.items() if at >= before}
 
     def nearest(self, time: int) -> int:
+        if time in self.sightings:
+            return time
         return min(self.sightings, key=lambda at: abs(at - time))
+
+    def was_seen_with(self, other: "Track") -> bool:
+        return not self.sightings.keys().isdisjoint(other.sightings)
 
     def lip_motion(self) -> float:
         return sum(sighting.lip_motion for sighting in self.sightings.values())

@@ -20,11 +20,12 @@ class MouthCheck:
         self.edges: np.ndarray | None = None  # its recent look
         self.contrast, self.last_seen = 0.0, 0
 
-    def passes(self, frame: np.ndarray, face: Face, time: int) -> bool:
-        of_face = portrait(frame, face).std(axis=0).mean()  # downwards, as light may be sideways
+    def passes(self, frame: np.ndarray, face: Face, whole: np.ndarray, time: int) -> bool:
+        """`whole` is the face's portrait."""
+        of_face = whole.std(axis=0).mean()  # downwards, as light may be sideways
         if (contrast := lip_contrast(frame, face) / max(of_face, 0.5)) < FAINTEST_LIPS:
             return False
-        edges = np.diff(face.square(0.8).patch(frame, 16).astype(np.float32), axis=0)
+        edges = np.diff(face.square(0.8).patch(frame, 16, stride=2).astype(np.float32), axis=0)
         if self.edges is None or time - self.last_seen > MEMORY:
             if symmetry(edges) < NOT_LOPSIDED:  # lenient, for a head that is turned
                 return False
@@ -46,13 +47,13 @@ def symmetry(picture: np.ndarray) -> float:
 
 
 def portrait(frame: np.ndarray, face: Face) -> np.ndarray:
-    return face.square(1.3, above=0.35).patch(frame, 16).astype(np.float32)
+    return face.square(1.3, above=0.35).patch(frame, 16, stride=2).astype(np.float32)
 
 
 def likeness(one: np.ndarray, other: np.ndarray) -> float:
     """The correlation of two pictures, which is 0 if either is flat."""
-    one, other = one - one.mean(), other - other.mean()
-    return float((one * other).mean() / (one.std() * other.std() + 1e-3))
+    one, other = (one - one.mean()).ravel(), (other - other.mean()).ravel()
+    return float(one @ other / (np.sqrt((one @ one) * (other @ other)) + 0.1))
 
 
 def lip_contrast(frame: np.ndarray, face: Face) -> float:
