@@ -82,4 +82,6 @@ def for_inference(module: nn.Module) -> nn.Module:
     for layer in module.modules():
         if isinstance(layer, ConvNorm):
             layer.fold()
+        elif isinstance(layer, Frontend):
+            layer.stop_training()
     return module

@@ -30,5 +30,8 @@ class Frontend(nn.Module):
         """int16 [clips, samples] or uint8 [clips, frames, 88, 88] -> what `forward` takes."""
         return scaled(clips)
 
+    def stop_training(self) -> None:
+        """Become faster, in ways that leave nothing to train. It is called on a copy."""
+
     def start(self, clips: Callable[[], Iterator[Tensor]], labels: Tensor) -> None:
         """Take statistics from a sample of the training clips, which come in scaled batches."""

@@ -92,7 +92,9 @@ class HubFrontend(Frontend):
             raise InputError(f"{file}: lacks {missing[0]}, which config.json calls for")
 
     def pooled(self, sound: Tensor) -> Tensor:
-        states = [F.layer_norm(state, state.shape[-1:]) for state in self.hidden_states(sound)]
+        states = [
+            F.layer_norm(state.float(), state.shape[-1:]) for state in self.hidden_states(sound)
+        ]
         steps = self.steps if self.pools else sound.shape[1] // SAMPLES_PER_FRAME
         return F.adaptive_avg_pool1d(torch.cat(states, dim=-1).mT, steps).mT
 

@@ -93,6 +93,11 @@ class Whisper(HubFrontend):
         self.filters = nn.Buffer(filters.T.contiguous(), persistent=False)
         return Network(hub, max(self.layers))
 
+    def stop_training(self) -> None:
+        """Twice as fast, where the CPU has bfloat16. Earlier models keep their exact answers."""
+        if self.padded and torch.cpu._is_avx512_bf16_supported() and not torch.cuda.is_available():
+            self.network.bfloat16()
+
     def scale(self, clips: Tensor) -> Tensor:
         sound = scaled(clips)
         if not self.padded:
@@ -127,7 +132,8 @@ class Whisper(HubFrontend):
             first = LEAD_FRAMES * POSITIONS_A_FRAME
             heard = slice(first, first + sound.shape[1] * POSITIONS_A_FRAME // SAMPLES_PER_FRAME)
             sound = F.pad(sound, (LEAD_FRAMES * SAMPLES_PER_FRAME, TAIL_FRAMES * SAMPLES_PER_FRAME))
-        x = F.gelu(network.conv2(F.gelu(network.conv1(self.log_mel(sound))))).mT
+        x = self.log_mel(sound).to(network.conv1.weight.dtype)
+        x = F.gelu(network.conv2(F.gelu(network.conv1(x)))).mT
         positions, bias = torch.arange(x.shape[1], device=x.device), None
         if self.padded:
             x, positions, bias = self.with_silence(x)

@@ -4,6 +4,7 @@ corpora: [folder]
 methods: [protonet, protocat, protocat-robust]
 ways: 2
 episodes: 1000
+audio: {model: openai/whisper-tiny}
 pretrain: {epochs: 40}
 meta: {ways: 2}
 sweep: {shots: [1, 2], ways: [2]}
