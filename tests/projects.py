@@ -37,7 +37,7 @@ TINY = {
     "episodes": 20,
     "calibration_episodes": 10,
     "video": {"widths": [4], "hidden": 4, "downscale": 8},
-    "audio": {"widths": [8], "hidden": 4},
+    "audio": {"model": "resnet", "widths": [8], "hidden": 4},
     "pretrain": {"epochs": 2, "batch": 8},
     "meta": {"epochs": 2, "episodes": 4, "validation_episodes": 4, "ways": 2, "queries": 2},
     "tuning": 0,

@@ -97,6 +97,18 @@ def test_the_pinned_models_equal_transformers_own(name):
     assert_close(frontend.hidden_states(sound), [wanted], atol=2e-3, rtol=1e-3)
 
 
+def test_sparse_padding_is_close_to_whispers_own_and_takes_any_length(tmp_path):
+    saved(tmp_path)
+    frontend = loaded(tmp_path, hub_steps=0, hub_width=0, options={"padded": True}).frontend
+    sound = frontend.scale(SOUND[:, :6400])
+    assert frontend(sound).shape == (2, 10, 16)
+    (sparse,) = frontend.hidden_states(sound)
+    frontend.padded = False
+    (full,), (bare,) = (frontend.hidden_states(F.pad(sound, (3200, n))) for n in (22_400, 1920))
+    errors = [(x - full[:, 10:30]).norm() for x in (sparse, bare[:, 10:30])]
+    assert errors[0] < errors[1] / 2
+
+
 def test_whitening_plays_down_what_varies_within_words():
     torch.manual_seed(0)
     labels = torch.arange(4).repeat_interleave(50)

@@ -25,7 +25,7 @@ SETTINGS = TINY | {
     "methods": ["protocat-robust"],
     "folder": {"clip_frames": 17},
     "video": {"widths": [8, 16], "hidden": 16, "downscale": 4},
-    "audio": {"widths": [32], "hidden": 16},
+    "audio": {"model": "resnet", "widths": [32], "hidden": 16},
     "pretrain": {"epochs": 20, "batch": 16},
     "overrides": {"protocat-robust": {"epochs": 1, "episodes": 10}},
     "calibration_episodes": 50,
@@ -125,6 +125,32 @@ def test_one_stream_is_enough_and_the_answer_says_so(model, hello, name, modalit
     prediction = Recogniser(model).predict(hello.with_name(name))
     assert prediction.modality == modality
     assert any(note in line for line in prediction.notes)
+
+
+def test_one_take_without_a_picture_leaves_the_lips_on_for_the_other_words(taught, take):
+    before = taught.predict(take("hello", 5))
+    taught.enroll("goodbye", [take("goodbye", seed) for seed in range(3)], only="audio")
+    after = taught.predict(take("hello", 5))
+    assert (after.word, after.modality) == ("hello", "audio-visual")
+    assert after.probability == pytest.approx(before.probability, abs=0.1)
+    assert "used audio alone for goodbye" in after.notes
+    assert taught.predict(take("goodbye", 5), threshold=0).word == "goodbye"
+
+
+def test_a_base_word_may_be_taught_under_its_own_name_or_another(model, take):
+    recogniser = Recogniser(model)
+    first, second, *others = recogniser.bundle.card["words"]
+    recogniser.enroll(first.upper(), take(first))
+    assert f"sounds like {second!r}" in recogniser.enroll("mine", take(second))[-1]
+    ranking = [word for word, _ in recogniser.predict(take(first, 1), top=99).top]
+    assert ranking[0] == first.upper()
+    assert first not in ranking
+
+    def own(word, seed):
+        return recogniser.predict(take(word, seed), own=True).word
+
+    assert [own(second, seed) for seed in (1, 2, 3)] == ["mine"] * 3
+    assert [own(word, 1) for word in others[:4]] == ["unknown"] * 4
 
 
 def test_a_word_enrolled_by_sound_alone_is_still_recognised(model, hello):

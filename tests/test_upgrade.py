@@ -14,6 +14,7 @@ from tests.recordings import write_take
 
 RELEASE = "b32552a"
 SETTINGS = TINY | {"methods": ["protocat", "protocat-robust"], "modalities": ["audio"]}
+SETTINGS["audio"] = {"widths": [8], "hidden": 4}  # 0.2.0 has no other model to choose
 STEPS = re.search(r"```sh\n(.*?)```", (ROOT / "CHANGELOG.md").read_text(), re.DOTALL)[1]
 
 
@@ -109,6 +110,7 @@ def test_a_folders_runs_are_kept_unless_its_split_leaked(old_code, tmp_path, has
             if has_copies:
                 shutil.copy(path, path.with_stem(f"{take} copy"))
     old.snakemake(env=old_code)
+    old.set(audio={"model": "resnet"})  # as the changelog says
     assert ("are not kept" in old.run("bash", "-ec", STEPS)) == has_copies
     ran = old.make()
     assert not ran & CROPPING
