@@ -58,7 +58,8 @@ def save(clip: Clip, output: Path, recording: Path, force: bool) -> None:
     comment = MARK + bytes(HASH_LENGTH)
     with replacing(destination(output, recording, force), private=True) as scratch:
         if output.suffix.lower() == ".mp4":
-            write_preview(clip, scratch)
+            with scratch.open("wb") as file:
+                write_preview(clip, file)
             with scratch.open("ab") as file:  # players skip a `free` box
                 file.write(struct.pack(">I4s", 8 + len(comment), b"free") + comment)
         else:

@@ -1,6 +1,6 @@
 """Writing mouth crops and their sound as a video to watch."""
 
-from pathlib import Path
+from typing import BinaryIO
 
 import av
 
@@ -8,8 +8,8 @@ from protocat.config import CROP_SIZE, FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAM
 from protocat.media.clip import Clip
 
 
-def write_preview(clip: Clip, path: Path) -> None:
-    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+def write_preview(clip: Clip, file: BinaryIO) -> None:
+    with av.open(file, "w", "mp4") as container:
         if clip.video is not None:
             video = container.add_stream("libx264", FRAME_RATE, {"crf": "15"})
             video.width = video.height = CROP_SIZE

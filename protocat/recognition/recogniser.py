@@ -45,6 +45,7 @@ class Take:
     number: int  # among the takes of its word, from 1
     file: str | None  # that it was read from, if that is known
     streams: list[str]
+    id: str  # from its content, so it stays while the numbers shift
 
 
 class Recogniser:
@@ -80,7 +81,7 @@ class Recogniser:
         """Word by word, in the order of their enrolment."""
         stored = vocabulary.read(self.bundle.folder)
         numbers, words = vocabulary.numbered(stored), [example.word for example in stored]
-        takes = [Take(e.word, numbers[e.id], e.file, list(e.clip.streams)) for e in stored]
+        takes = [Take(e.word, numbers[e.id], e.file, list(e.clip.streams), e.id) for e in stored]
         return sorted(takes, key=lambda take: words.index(take.word))
 
     def enroll(
@@ -132,6 +133,13 @@ class Recogniser:
                 ids = [ids[take - 1]]
             stored[:] = [example for example in stored if example.id not in ids]
         return forgotten
+
+    def forget_take(self, id: str) -> bool:
+        """Returns whether it was there."""
+        with vocabulary.editing(self.bundle.folder) as stored:
+            before = len(stored)
+            stored[:] = [example for example in stored if example.id != id]
+        return len(stored) < before
 
     def check(self) -> list[review.Finding]:
         """The takes that sound like another word, or are unlike the others of their own."""
