@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 LEAST_CONTRAST = 1e-3  # so that a flat clip stays flat
-# The most by which `varied` changes a clip, either way.
-ZOOM, TURN, SHIFT = 0.08, math.radians(5), 0.02  # SHIFT is a share of the side
-GAMMA, SIDE_LIGHT, NOISE = 0.5, 0.4, 0.2  # two logarithms, and a share of the clip's contrast
+# The most by which a clip is varied, either way. Twice as much costs a small encoder dearly.
+ZOOM, TURN, SHIFT = 0.04, math.radians(2), 0.01  # SHIFT is a share of the side
+GAMMA, SIDE_LIGHT, NOISE = 0.3, 0.2, 0.1  # two logarithms, and a share of the clip's contrast
 
 
 def levelled(video: Tensor) -> Tensor:
