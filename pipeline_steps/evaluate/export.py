@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import product
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -39,11 +39,13 @@ def validation_score(step: Step[Export], method: str) -> float:
 
 
 def validation_draws(step: Step[Export], features: Features) -> Iterator[Draw]:
-    """For each number of takes, and each way in which takes and queries may share speakers."""
+    """One take may be anyone's. Several are the user's own, or a mixture of people's."""
     split, shape = features.split, step.spec.shape
     counts = np.bincount(split.labels("val"))[split.base :]
     speakers = split.speakers("val")
-    pairings = [None] if speakers is None or len(set(speakers)) == 1 else get_args(Pairing)
+    pairings: list[Pairing] = ["any"]
+    if speakers is not None and len(set(speakers)) > 1:
+        pairings.append("same")
     for shots, pairing in product(SHOTS, pairings):
         if shots < counts[counts > 0].min():
             wide = EpisodeShape(shape.ways + LEFT_OUT, shots, shape.queries, pairing)

@@ -32,9 +32,13 @@ def starting_weights(spec: Pretrain, part: str) -> Weights:
     return read_weights(path, f"encoders.{spec.stream}.{part}")
 
 
+def sample_of(clips: Rows) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(len(clips))[:SAMPLE_CLIPS])
+
+
 @torch.no_grad()
 def take_statistics(frontend: Frontend, clips: Rows, labels: np.ndarray) -> None:
-    rows = np.sort(np.random.default_rng(0).permutation(len(clips))[:SAMPLE_CLIPS])
+    rows = sample_of(clips)
 
     def batches() -> Iterator[Tensor]:
         for some in np.split(rows, range(SAMPLE_BATCH, len(rows), SAMPLE_BATCH)):

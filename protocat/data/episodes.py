@@ -59,7 +59,8 @@ class Sampler:
     - "generalised": base words play new, in their own columns, among all base words.
     - "novel": base words play new, and there are no other columns or queries.
 
-    `speakers` [clips] numbers each clip's speaker from 0, where they are known.
+    `speakers` [clips] numbers each clip's speaker from 0, where they are known. With `by_clips`,
+    a word's chance to be new follows its number of clips.
     """
 
     def __init__(
@@ -69,7 +70,9 @@ class Sampler:
         shape: EpisodeShape,
         role: Role,
         speakers: np.ndarray | None = None,
+        by_clips: bool = False,
     ) -> None:
+        self.by_clips = by_clips
         self.labels, self.base, self.shape, self.role = labels, base, shape, role
         self.speakers = np.zeros_like(labels) if speakers is None else speakers
         self.clips = Words(labels, np.arange(len(labels)))
@@ -105,7 +108,11 @@ class Sampler:
         return np.flatnonzero((words >= self.ways) & (says_base | ~says_base.any()))
 
     def from_anyone(self, rng: np.random.Generator) -> Chosen:
-        words = rng.permutation(self.new_words)[: self.ways]
+        if self.by_clips:
+            counts = self.clips.counts[self.new_words]
+            words = rng.choice(self.new_words, self.ways, replace=False, p=counts / counts.sum())
+        else:
+            words = rng.permutation(self.new_words)[: self.ways]
         return words, [self.clips.shuffled(word, rng) for word in words], self.clips
 
     def from_one_person(self, rng: np.random.Generator) -> Chosen:

@@ -1,12 +1,13 @@
 """Temporal back ends: [clips, steps, inputs] -> [clips, steps, width]."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import EncoderConfig
 from protocat.methods.linear import Linear
 
-DROPOUT = 0.2
+DROPOUT, MLP_DROPOUT = 0.2, 0.3
 
 
 def width_of(config: EncoderConfig) -> int:
@@ -80,10 +81,26 @@ class MLP(nn.Module):
         super().__init__()
         width = width_of(config)
         self.shortcut = Linear(inputs, width)
-        self.layers = nn.Sequential(Linear(inputs, 2 * width), nn.GELU(), Linear(2 * width, width))
+        self.hidden, self.output = Linear(inputs, 2 * width), Linear(2 * width, width)
+        self.centre, self.dropout = nn.Buffer(torch.zeros(inputs)), nn.Dropout(MLP_DROPOUT)
+
+    @torch.no_grad()
+    def start(self, features: Tensor) -> None:
+        """Begin as the whitened principal directions of [clips, steps, inputs].
+
+        What the front end knows is then kept, unless the training words speak against it.
+        """
+        steps = features.flatten(0, 1).float()
+        self.centre.copy_(steps.mean(dim=0))
+        variances, axes = torch.linalg.eigh(steps.T.cov())
+        whitening = (axes / (variances + variances.mean()).sqrt()).T.flip(0)
+        rows = min(len(self.shortcut.weight) - 1, len(whitening))  # the last value is left free
+        self.shortcut.weight.zero_()[:rows] = 2 * whitening[:rows]
+        self.output.weight.mul_(0.1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.shortcut(x) + self.layers(x)
+        x = self.dropout(x - self.centre)
+        return self.shortcut(x) + self.output(F.gelu(self.hidden(x)))
 
 
 BACKENDS = {"lstm": Recurrent, "gru": Recurrent, "mstcn": MultiScaleTCN, "mlp": MLP}

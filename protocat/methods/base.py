@@ -139,6 +139,7 @@ class Method(nn.Module):
     """Scores queries against base and novel words, from one stream or both."""
 
     role: Role = "generalised"  # of its training episodes
+    draws_by_clips = False  # whether words with more clips are in more of them
     follows_encoder = False  # whether `start` must be repeated when the encoder changes
 
     def start(self, training: Mapping[str, TrainingSet]) -> None:

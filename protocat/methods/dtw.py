@@ -16,9 +16,9 @@ from protocat.methods.base import Batch, Episodes, Fused, Head, Sizes, cross_ent
 from protocat.methods.linear import linear
 
 LONGEST_STRIDE = 3  # steps that one clip may advance while the other takes one
-SHARPNESS = 3.0  # of the cost, so that one wrong word in a phrase is not averaged away
+SHARPNESS = 2.0  # of the cost, so that one wrong word in a phrase is not averaged away
 TAKE_SHARPNESS = 8.0  # with which a word's best takes count for more than its others
-SCALE = 50.0
+SCALE = 40.0
 NO_MATCH = -1e4
 CELLS = 2**23  # of the cost table, at once
 
@@ -95,6 +95,8 @@ class Warping(Head):
 
 
 class DTW(Fused):
+    draws_by_clips = True  # or a few real words would be lost among many synthetic ones
+
     def __init__(self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__({stream: Warping(sizes[stream], temperature) for stream in streams})
 

@@ -10,7 +10,7 @@ from protocat.media.locate import utterances
 Span = tuple[float, float]  # start and end, in seconds
 
 LONGEST_WORD = 1.0  # seconds; a longer utterance is taken to hold several
-MARGIN_FRAMES = 4  # around an utterance, for the faint sounds that begin and end it
+MARGIN_FRAMES = 7  # around an utterance, for the faint sounds that begin and end it
 WORD_FRAMES = 12  # of a word in a sentence, whose ends nothing marks
 CONTEXT_FRAMES = 12  # on each side of that, which the encoder hears and the method does not
 

@@ -28,8 +28,10 @@ class Part:
     streams: Mapping[str, Rows]
     speakers: np.ndarray | None = None
 
-    def sampler(self, base: int, shape: EpisodeShape, role: Role) -> Sampler:
-        return Sampler(self.labels, base, shape, role, self.speakers)
+    def sampler(
+        self, base: int, shape: EpisodeShape, role: Role, by_clips: bool = False
+    ) -> Sampler:
+        return Sampler(self.labels, base, shape, role, self.speakers, by_clips)
 
 
 @contextmanager
@@ -68,7 +70,7 @@ class MetaTraining(Task):
         self.items, self.seed, self.scratch = recipe.episodes, seed, scratch
         self.base_start = recipe.base_start
         base = int(train.labels.max()) + 1
-        self.sampler = train.sampler(base, recipe.shape, method.role)
+        self.sampler = train.sampler(base, recipe.shape, method.role, method.draws_by_clips)
         held_out = validation.sampler(base, recipe.shape, "test")
         self.validation_draw = held_out.draw(
             recipe.validation_episodes, np.random.default_rng([seed, 2])

@@ -13,9 +13,9 @@ audio:
   add_backend: true
   backend: mlp
   hidden: 64
-  dropout: 0.2
+  dropout: 0
 pretrain: {epochs: 0}
-meta: {epochs: 8, episodes: 250, ways: 32, queries: 2, rate: 2.0e-3, head_rate: 0.02, schedule: one-cycle, optimiser: adamw, weight_decay: 0.05}
+meta: {epochs: 5, episodes: 250, ways: 32, queries: 2, rate: 7.0e-4, head_rate: 0.02, schedule: one-cycle, optimiser: adamw, weight_decay: 0.05}
 tuning: 0
 calibration_episodes: 100
 sweep: {episodes: 50}
