@@ -24,7 +24,7 @@ from protocat.files import checksum
 from protocat.progress import log
 from protocat.recognition import starter
 from protocat.recognition.bundle import CARD, FORMAT
-from protocat.recognition.calibration_fit import LEFT_OUT, SHOTS, calibrate, trial_of
+from protocat.recognition.calibration_fit import LEFT_OUT, SHOTS, calibrate, for_any_voice, trial_of
 from protocat.recognition.own_code import own_files
 from protocat.training.metatraining import embedded
 from protocat.weights import save_weights
@@ -61,6 +61,7 @@ def export_head(step: Step[Export], features: Features, modality: str) -> dict[s
             trial_of(draw, lambda some: logits_of(model.head, some, tables), has_base)
             for draw in validation_draws(step, features)
         ]
+    calibration = calibrate(trials) if has_base else for_any_voice(calibrate(trials))
     notes = []
     if (clips := int((part.labels >= features.split.base).sum())) < ENOUGH_CLIPS:
         notes.append(f"its probabilities are rough, as only {clips} clips of new words set them")
@@ -72,7 +73,7 @@ def export_head(step: Step[Export], features: Features, modality: str) -> dict[s
     return {
         "sha256": checksum(path),
         "temperature": temperature,
-        "calibration": asdict(calibrate(trials)),
+        "calibration": asdict(calibration),
         "notes": notes,
     }
 

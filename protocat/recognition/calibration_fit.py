@@ -16,6 +16,7 @@ from protocat.recognition.calibration import Calibration, Unknown, agreement_of,
 SHOTS = (1, 2, 3, 5)
 LEFT_OUT = 2  # words of an episode that are not enrolled, and so are unknown
 USUAL_THRESHOLD, MOST_REJECTED = 0.5, 0.2
+ONE_TAKE_ALLOWANCE, AGREEMENT_ALLOWANCE = 1.3, 1.2  # log odds
 USUAL_AGREEMENT = (0.1, 0.9)  # quantiles, beyond which validation says too little
 
 
@@ -122,3 +123,21 @@ def threshold_for(calibration: Calibration, trials: list[Trial]) -> float:
     if not len(confidences := torch.cat(right)):
         return 0.0
     return min(float(confidences.quantile(MOST_REJECTED)), USUAL_THRESHOLD)
+
+
+def for_any_voice(fitted: Calibration) -> Calibration:
+    """Allow for users who differ from the starter's validation speakers, who share one accent.
+
+    A stranger's one take matches less well than theirs do, and a user's own other words are often
+    nearer misses. Both allowances were chosen on the validation speakers of Speech Commands.
+    """
+    if (unknown := fitted.unknown) is None:
+        return fitted
+    low, high = unknown.agreements
+    first, *others = fitted.biases
+    steeper = AGREEMENT_ALLOWANCE * fitted.temperature / ((high - low) / 2) if high > low else 0
+    return replace(
+        fitted,
+        biases=[first + ONE_TAKE_ALLOWANCE * fitted.temperature, *others],
+        unknown=replace(unknown, agreement_slope=unknown.agreement_slope + steeper),
+    )
