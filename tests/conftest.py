@@ -8,6 +8,18 @@ from hypothesis import settings
 
 from tests.projects import TINY, Project
 
+TINY_MODEL = TINY | {
+    "preset": "folder",
+    "methods": ["protocat-robust"],
+    "folder": {"clip_frames": 17},
+    "video": {"widths": [8, 16], "hidden": 16, "downscale": 4},
+    "audio": {"model": "resnet", "widths": [32], "hidden": 16},
+    "pretrain": {"epochs": 20, "batch": 16},
+    "overrides": {"protocat-robust": {"epochs": 1, "episodes": 10}},
+    "calibration_episodes": 50,
+    "sweep": {"ways": 2},
+}
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -56,3 +68,16 @@ def built(tmp_path_factory):
 @pytest.fixture
 def copy(built, tmp_path):
     return built.copied(tmp_path / "the copy")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Trained on generated takes of "word 0" to "word 19". Copy it before enrolling."""
+    from tests.recordings import write_take  # other tests run without PyAV
+
+    project = Project.create(tmp_path_factory.mktemp("recogniser") / "my words", TINY_MODEL)
+    for word in (f"word {number}" for number in range(20)):
+        for seed in range(8):
+            write_take(project / "data/raw/folder" / word / f"{seed}.mp4", word, seed)
+    project.snakemake("results/models/folder/model.json")
+    return project / "results/models/folder"

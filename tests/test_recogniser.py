@@ -16,36 +16,14 @@ import pytest
 from protocat.errors import InputError
 from protocat.recognition import Recogniser, vocabulary
 from tests.commands import protocat
-from tests.projects import ROOT, TINY, Project, flip_a_byte
-from tests.recordings import TAKE_SECONDS, WORD_AT, ffmpeg, write_take, write_talk
+from tests.projects import ROOT, Project, flip_a_byte
+from tests.recordings import WORD_AT, ffmpeg, write_take
 from tests.test_released_formats import unpack_released
-
-SETTINGS = TINY | {
-    "preset": "folder",
-    "methods": ["protocat-robust"],
-    "folder": {"clip_frames": 17},
-    "video": {"widths": [8, 16], "hidden": 16, "downscale": 4},
-    "audio": {"model": "resnet", "widths": [32], "hidden": 16},
-    "pretrain": {"epochs": 20, "batch": 16},
-    "overrides": {"protocat-robust": {"epochs": 1, "episodes": 10}},
-    "calibration_episodes": 50,
-    "sweep": {"ways": 2},
-}
-
-
-@pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("recogniser") / "my words", SETTINGS)
-    for word in (f"word {number}" for number in range(20)):
-        for seed in range(8):
-            write_take(project / "data/raw/folder" / word / f"{seed}.mp4", word, seed)
-    project.snakemake("results/models/folder/model.json")
-    return project / "results/models/folder"
 
 
 @pytest.fixture
-def model(exported, tmp_path):
-    return shutil.copytree(exported, tmp_path / "my model")
+def model(tiny_model, tmp_path):
+    return shutil.copytree(tiny_model, tmp_path / "my model")
 
 
 @pytest.fixture
@@ -158,32 +136,6 @@ def test_a_word_enrolled_by_sound_alone_is_still_recognised(model, hello):
     recogniser.enroll("two", hello.with_name("no-face.mp4"), only="audio")
     assert recogniser.predict(hello).modality == "audio"
     assert "left out two" in recogniser.predict(hello.with_name("no-audio.mp4")).notes[-1]
-
-
-def test_spotting_finds_each_repetition_across_blocks_and_little_else(taught, tmp_path):
-    a, b, c, d, *_ = taught.bundle.card["words"]
-    said = ["hello", a, b, "hello", c, None, d, "hello", a, c, "hello", b, d, "hello"]
-    truth = WORD_AT + TAKE_SECONDS * np.flatnonzero([word == "hello" for word in said])
-    times = [hit.at for hit in taught.spot(write_talk(tmp_path / "talk.mp4", said))]
-    near = np.abs(np.subtract.outer(times, truth)) < 0.2
-    assert near.any(axis=0).sum() >= 4
-    assert len(times) <= near.any(axis=0).sum() + 1
-
-
-def test_spotting_keeps_to_its_threshold(taught, tmp_path):
-    talk = write_talk(tmp_path / "talk.mp4", ["hello", None] * 3)
-    scores = sorted(hit.probability for hit in taught.spot(talk, threshold=0))
-    assert len(scores) >= 3
-    assert list(taught.spot(talk, threshold=np.nextafter(np.float32(scores[-1]), 2))) == []
-
-
-def test_spotting_reads_the_lips_where_the_sound_track_is_silent(taught, hello, tmp_path):
-    silent = ffmpeg("-i", hello, "-c:v", "copy", "-af", "volume=0", tmp_path / "silent.mp4")
-    hits = list(taught.spot(silent, threshold=0))
-    assert [hit.at for hit in hits] == [hit.at for hit in taught.spot(hello, 0, "video")]
-    assert hits[0].notes[0] == "the sound track is silent"
-    with pytest.raises(InputError, match="silent.mp4: is silent"):
-        list(taught.spot(silent, only="audio"))
 
 
 def test_every_command_says_that_a_wav_is_cut_short(model, hello, tmp_path, caplog):

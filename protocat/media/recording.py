@@ -47,7 +47,35 @@ class Block(Clip):
         )
 
 
-class Recording:
+class Feed:
+    """Blocks that all have these `streams`, to be read once, with notes on what they lack."""
+
+    def __init__(self, name: str, streams: list[str], source: Iterable[Block]) -> None:
+        self.name, self.streams, self.source = name, streams, source
+        self.frames = 0  # so far
+        self.faceless, self.soundless = Gaps(), Gaps()
+
+    @property
+    def notes(self) -> list[str]:
+        """On what has been read so far."""
+        notes = []
+        if "video" in self.streams and self.faceless:
+            notes.append(f"no face {self.faceless}")
+        if len(self.streams) == 2 and self.soundless.frames == self.frames > 0:
+            notes.append(SILENT_TRACK)
+        elif len(self.streams) == 2 and self.soundless:
+            notes.append(f"no sound {self.soundless}")
+        return notes
+
+    def blocks(self) -> Iterator[Block]:
+        for block in self.source:
+            self.faceless.add(~block.seen, self.frames)
+            self.soundless.add(~block.heard, self.frames)
+            self.frames += block.frames
+            yield block
+
+
+class Recording(Feed):
     """The streams of one source, to be read once. `only` restricts it to "audio" or "video".
 
     A pipe is read as it arrives if `live`, and otherwise to its end first.
@@ -56,10 +84,8 @@ class Recording:
     def __init__(
         self, source: Source, crop: Crop, only: str | None = None, live: bool = True
     ) -> None:
-        self.decoder, self.crop = Decoder(source, only, live), crop
-        self.name, self.streams = self.decoder.name, self.decoder.streams
-        self.frames = self.most_faces = 0  # so far
-        self.faceless, self.soundless = Gaps(), Gaps()
+        self.decoder, self.crop, self.most_faces = Decoder(source, only, live), crop, 0
+        super().__init__(self.decoder.name, self.decoder.streams, ())
 
     @property
     def flaw(self) -> str | None:
@@ -71,27 +97,17 @@ class Recording:
 
     @property
     def notes(self) -> list[str]:
-        """On what has been read so far."""
         notes = [self.flaw] if self.flaw else []
         if self.most_faces > 1:
             notes.append(f"{self.most_faces} faces: followed the one whose lips move most")
-        if "video" in self.streams and self.faceless:
-            notes.append(f"no face {self.faceless}")
-        if len(self.streams) == 2 and self.soundless.frames == self.frames > 0:
-            notes.append(SILENT_TRACK)
-        elif len(self.streams) == 2 and self.soundless:
-            notes.append(f"no sound {self.soundless}")
-        return notes
+        return notes + super().notes
 
     def blocks(self) -> Iterator[Block]:
         """Consecutive pieces, the sound in step with the picture. A pipe's come without delay."""
         with self.decoder:
             pieces = self.with_picture() if "video" in self.streams else self.sound_alone()
-            for block in pieces if self.decoder.live else gathered(pieces):
-                self.faceless.add(~block.seen, self.frames)
-                self.soundless.add(~block.heard, self.frames)
-                self.frames += block.frames
-                yield block
+            self.source = pieces if self.decoder.live else gathered(pieces)
+            yield from super().blocks()
         if not self.frames:
             cause = "damaged: nothing can be decoded" if self.decoder.damaged else "is empty"
             raise InputError(f"{self.name}: {cause}")

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from protocat.recognition.recogniser import Prediction, Recogniser
+    from protocat.recognition.recogniser import Hit, Prediction, Recogniser
 
-__all__ = ["Prediction", "Recogniser"]
+__all__ = ["Hit", "Prediction", "Recogniser"]
 
 
 def __getattr__(name: str) -> type:

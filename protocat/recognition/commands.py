@@ -1,7 +1,9 @@
 """Commands that teach and recognise words. Each imports what it needs, so that --help is quick."""
 
 import json
+import os
 import shlex
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -43,7 +45,7 @@ def load(model: Path, landmarks: str | None = None) -> "Recogniser":
     return Recogniser(model, landmarks)
 
 
-def show(file: Path, prediction: "Prediction", as_json: bool) -> None:
+def show(file: Path | str, prediction: "Prediction", as_json: bool) -> None:
     if as_json:
         print(json.dumps({"file": str(file)} | asdict(prediction)), flush=True)
         return
@@ -158,15 +160,36 @@ def predict(
 @app.command()
 def spot(
     model: Model,
-    file: Path,
+    file: Annotated[str, Argument(help="A recording of any length, or - for standard input.")],
+    sensitivity: Annotated[
+        float, Option(min=0, max=1, help="Higher finds more words, with more false alarms.")
+    ] = 0.5,
     threshold: Threshold = None,
+    form: Annotated[
+        Literal["text", "json", "srt", "vtt"],
+        Option("--format", help="The last two are subtitles."),
+    ] = "text",
     landmarks: Landmarks = None,
     only: Only = None,
     as_json: Json = False,
 ) -> None:
-    """List the times at which enrolled words occur in a long recording."""
-    for hit in load(model, landmarks).spot(file, threshold, only):
-        show(file, hit, as_json)
+    """List the enrolled words in a long recording or a live stream, as they are said."""
+    from protocat.recognition import subtitles
+
+    if as_json and form in subtitles.FORMATS:
+        raise typer.BadParameter(f"give --json or --format {form}, but not both")
+    if file == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError("-: nothing is piped in; try `arecord -f S16_LE -r 16000 | protocat spot`")
+    source = sys.stdin.buffer if file == "-" else file
+    hits = load(model, landmarks).spot(source, threshold, only, sensitivity)
+    try:
+        if form in subtitles.FORMATS:
+            subtitles.write(hits, form, file)
+        else:
+            for hit in hits:
+                show(file, hit, as_json or form == "json")
+    except BrokenPipeError:  # the reader has had enough; Python would flush once more at its exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @app.command()

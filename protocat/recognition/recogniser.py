@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Number
@@ -11,16 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from protocat.config import STREAMS
+from protocat.config import FRAME_RATE, STREAMS
 from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.listing import files_under, is_take
-from protocat.media.recording import Crop, Recording
+from protocat.media.recording import Block, Crop
 from protocat.media.source import Source, name_of
 from protocat.recognition import review, spelling, spotting, starter, vocabulary
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import Classifier, by_preference
 from protocat.recognition.excerpts import Excerpt, read_word, time_for_each
+from protocat.recognition.feeds import feed_of
 from protocat.recognition.phrases import is_sentence, lone_word
 from protocat.recognition.vocabulary import UNKNOWN, Example
 
@@ -37,6 +38,12 @@ class Prediction:
     at: float  # seconds
     modality: str
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class Hit(Prediction):
+    start: float  # seconds
+    end: float
 
 
 @dataclass(frozen=True)
@@ -194,31 +201,41 @@ class Recogniser:
         return Prediction(word, probability, ranked, excerpt.at, classifier.modality, notes)
 
     def spot(
-        self, file: Source, threshold: float | None = None, only: str | None = None
-    ) -> Iterator[Prediction]:
-        """Each occurrence of an enrolled word, as it is found."""
-        recording = Recording(file, self.crop, only or self.only)
-        preferred = self.classifier(recording.streams, recording.name)
+        self,
+        file: Source | Iterable[Block],
+        threshold: float | None = None,
+        only: str | None = None,
+        sensitivity: float = 0.5,
+    ) -> Iterator[Hit]:
+        """Each occurrence of an enrolled word, as soon as it is found. `file` may be live.
+
+        `sensitivity`, from 0 to 1, sets the lowest probability to accept, unless `threshold` does.
+        """
+        threshold = spotting.threshold_for(sensitivity) if threshold is None else threshold
+        feed = feed_of(file, self.crop, only or self.only)
+        preferred = self.classifier(feed.streams, feed.name)
         if not preferred.enrolled:
             raise InputError(
                 f"{self.bundle.folder}: has no enrolled word to spot in {preferred.modality}"
             )
 
-        def classifiers(streams: spotting.Streams) -> Classifier | None:
+        def classifiers(streams: Sequence[str]) -> Classifier | None:
             if not by_preference(self.bundle, streams):
                 return None
-            classifier = self.classifier(streams, recording.name)
+            classifier = self.classifier(streams, feed.name)
             return classifier if classifier.enrolled else None
 
         reported: list[str] = []
-        for hit in spotting.hits(recording, self.bundle, classifiers, threshold):
-            at, word, probability, classifier = hit
-            top, reported = [(word, probability)], recording.notes + classifier.notes
-            yield Prediction(word, probability, top, at, classifier.modality, reported)
+        for hit in spotting.hits(feed.blocks(), self.bundle, classifiers, threshold):
+            start, end, at = (n / FRAME_RATE for n in (hit.start, hit.end, hit.middle))
+            top, reported = [(hit.word, hit.probability)], feed.notes + hit.classifier.notes
+            yield Hit(*top[0], top, at, hit.classifier.modality, reported, start, end)
+        if feed.streams == ["audio"] and feed.soundless.frames == feed.frames:
+            raise InputError(f"{feed.name}: is silent")
         # Notes travel with the hits, but may be the very reason why there was none.
-        for note in recording.notes + preferred.notes:
+        for note in feed.notes + preferred.notes:
             if note not in reported:
-                logging.getLogger(__name__).warning("%s: %s", recording.name, note)
+                logging.getLogger(__name__).warning("%s: %s", feed.name, note)
 
     def checked_name(self, word: str, origin: Path | None = None) -> str:
         if spelling.key(word) == UNKNOWN:

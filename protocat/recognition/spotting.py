@@ -1,91 +1,63 @@
-"""Sliding a window along a recording, a few seconds of which are in memory at a time."""
+"""Finding enrolled words in a recording of any length, as it arrives.
 
-from collections.abc import Callable, Iterator
-from itertools import groupby
-from typing import NamedTuple
+A search proposes candidates, and several will cover one utterance. The best is reported as soon as
+the search expects no better one.
+"""
 
-from protocat.config import FRAME_RATE
+import math
+from collections.abc import Iterable, Iterator
+
 from protocat.errors import InputError
-from protocat.media.clip import Clip
-from protocat.media.locate import audible
-from protocat.media.recording import Block, Recording, joined
+from protocat.media.recording import Block
 from protocat.recognition.bundle import Bundle
-from protocat.recognition.classifier import Classifier
+from protocat.recognition.candidates import LONGER, Candidate, Classifiers
+from protocat.recognition.phrase_search import PhraseSearch
+from protocat.recognition.tape import KEPT, Tape
+from protocat.recognition.window_search import WindowSearch
 
-WINDOWS_PER_CLIP = 10  # so the stride is about a tenth of a clip
-FEWEST_WINDOWS = 2  # that must agree; a word passing through the window wins several
-
-
-Streams = tuple[str, ...]
-Classifiers = Callable[[Streams], Classifier | None]  # None if the streams can name no word
-
-
-class Hit(NamedTuple):
-    at: float
-    word: str
-    probability: float
-    classifier: Classifier
+SENSITIVITY_SPAN = 8.0  # of the threshold's log-odds, between sensitivities of 0 and 1
+ALLOWANCE = 4.0  # of log-odds, by which a phrase may trail a shorter one inside it and still win
 
 
-def usable_streams(window: Block) -> Streams:
-    """None in a quiet pause. Where a stream is missing, the other carries on."""
-    streams = ("video",) if window.seen.all() else ()
-    if not window.heard.any():
-        return streams
-    return ("audio", *streams) if audible(window) else ()
+def threshold_for(sensitivity: float) -> float:
+    if not 0 <= sensitivity <= 1:
+        raise InputError(f"the sensitivity must be from 0 to 1, not {sensitivity}")
+    return 1 / (1 + math.exp(SENSITIVITY_SPAN * (sensitivity - 0.5)))
 
 
-def windows(recording: Recording, bundle: Bundle) -> Iterator[tuple[Streams, dict[int, Clip]]]:
-    """Batches of clips by their first frame, each with the streams that its clips have."""
-    stride = max(bundle.frames // WINDOWS_PER_CLIP, 1)
-    held: list[Block] = []
-    start = upcoming = 0  # the frames at which `held` and the next window begin
-    for block in recording.blocks():
-        stretch = joined([*held, block])
-        firsts = range(upcoming, start + stretch.frames - bundle.frames + 1, stride)
-        if stretch.seen.any() or stretch.heard.any():
-            usable = {n: usable_streams(stretch.part(n - start, bundle.frames)) for n in firsts}
-            for streams, batch in groupby(firsts, usable.get):
-                if streams:
-                    yield streams, {n: bundle.window_from(stretch, n - start) for n in batch}
-        upcoming += len(firsts) * stride
-        held, start = (
-            [stretch.part(upcoming - start, start + stretch.frames - upcoming)],
-            upcoming,
-        )
-    if recording.streams == ["audio"] and recording.soundless.frames == recording.frames:
-        raise InputError(f"{recording.name}: is silent")
+def are_rivals(a: Candidate, b: Candidate) -> bool:
+    """Whether they are readings of one utterance."""
+    return a.overlap(b) > (0 if a.word == b.word else min(a.frames, b.frames) / 2)
 
 
-def candidates(
-    recording: Recording, bundle: Bundle, classifiers: Classifiers, threshold: float | None
-) -> Iterator[Hit]:
-    for streams, clips in windows(recording, bundle):
-        if (classifier := classifiers(streams)) is None:
-            continue
-        limit = classifier.threshold if threshold is None else threshold
-        base = len(classifier.words) - len(classifier.enrolled)
-        for first, probabilities in zip(
-            clips, classifier.probabilities(list(clips.values())), strict=True
-        ):
-            if (best := int(probabilities.argmax())) >= base and probabilities[best] >= limit:
-                at = (first + bundle.frames / 2) / FRAME_RATE
-                yield Hit(at, classifier.words[best], float(probabilities[best]), classifier)
+def contains(a: Candidate, b: Candidate) -> bool:
+    return a.word != b.word and a.frames >= LONGER * b.frames
+
+
+def beats(a: Candidate, b: Candidate) -> bool:
+    return a.odds + ALLOWANCE * (contains(a, b) - contains(b, a)) > b.odds
 
 
 def hits(
-    recording: Recording, bundle: Bundle, classifiers: Classifiers, threshold: float | None
-) -> Iterator[Hit]:
-    """The best window of each run of neighbouring windows that name one enrolled word."""
-    run: list[Hit] = []
-    reach = bundle.frames / 4 / FRAME_RATE
-    for hit in candidates(recording, bundle, classifiers, threshold):
-        if run and (hit.word != run[-1].word or hit.at - run[-1].at > reach):
-            yield from best_of(run)
-            run = []
-        run.append(hit)
-    yield from best_of(run)
-
-
-def best_of(run: list[Hit]) -> list[Hit]:
-    return [max(run, key=lambda hit: hit.probability)] if len(run) >= FEWEST_WINDOWS else []
+    blocks: Iterable[Block], bundle: Bundle, classifiers: Classifiers, threshold: float
+) -> Iterator[Candidate]:
+    search = (
+        PhraseSearch(classifiers) if bundle.hears_phrases else WindowSearch(bundle, classifiers)
+    )
+    tape = Tape(blocks)
+    waiting: list[Candidate] = []
+    reported: list[Candidate] = []
+    for times in tape.strides(search.stride, search.tail):
+        if tape.is_blank():
+            continue
+        for now, candidates in search.scan(tape, times):
+            for new in candidates:
+                is_repeat = any(are_rivals(new, old) and not contains(new, old) for old in reported)
+                rivals = [old for old in waiting if are_rivals(new, old)]
+                is_best = all(beats(new, old) for old in rivals)
+                if new.probability >= threshold and is_best and not is_repeat:
+                    waiting = [old for old in waiting if old not in rivals] + [new]
+            while waiting and search.is_settled(waiting[0], now):
+                reported = [old for old in reported if old.end > now - KEPT] + [waiting.pop(0)]
+                yield reported[-1]
+    yield from waiting

@@ -1,0 +1,86 @@
+"""Spotting with a model that hears phrases of any length.
+
+The stream is embedded a little at a time, and every take is aligned with it. That is rough, as the
+encoder hears the words around a phrase too. So where a take fits, that stretch is cut out and
+judged by itself, as `predict` would judge it.
+"""
+
+from collections.abc import Iterator
+
+from protocat.media.locate import DETECTOR_LEVEL, POSSIBLE, QUIETEST_SPEECH, loudness
+from protocat.media.recording import Block
+from protocat.media.voice import VoiceDetector
+from protocat.recognition.candidates import Candidate, Classifiers, candidate
+from protocat.recognition.follower import PAUSE, Follower, Match
+from protocat.recognition.phrases import MARGIN_FRAMES
+from protocat.recognition.tape import KEPT, Tape
+
+# In frames.
+STRIDE, WINDOW = 5, 25  # the encoder hears the latest window after each stride
+HANGOVER = 10  # for which it goes on listening after a voice
+DISTINCT = 14  # a shorter stretch of running speech may be like a take by chance
+
+# In log-odds, chosen by `benchmarks.spotting --part val`.
+DOUBT = 0.0
+DOUBT_A_FRAME = 0.6  # for each that a stretch of running speech lacks of DISTINCT
+
+
+class PhraseSearch:
+    stride, tail = STRIDE, 2 * STRIDE
+
+    def __init__(self, classifiers: Classifiers) -> None:
+        self.classifiers, self.detector = classifiers, VoiceDetector()
+        self.followers: dict[str, Follower] = {}
+        self.last_voice = -KEPT
+
+    def scan(self, tape: Tape, times: range) -> Iterator[tuple[int, list[Candidate]]]:
+        for now in times:
+            window = tape.part(now - WINDOW, now)
+            if self.hears_voice(window):
+                self.last_voice = now
+            present = {"audio": now - self.last_voice <= HANGOVER, "video": window.seen.all()}
+            found = []
+            for stream in window.streams:
+                if follower := self.follower(stream):
+                    if present[stream]:
+                        follower.follow(window, now)
+                    for match in follower.settled(now):
+                        found += self.judged(match, follower, tape, now)
+            yield now, found
+
+    def hears_voice(self, window: Block) -> bool:
+        """In the window's last stride."""
+        if window.audio is None or (level := loudness(window.audio).max()) < QUIETEST_SPEECH:
+            return False
+        latest = window.audio[-len(window.audio) * STRIDE // WINDOW :]
+        chances = self.detector.probabilities((latest * (DETECTOR_LEVEL / level)).clip(-1, 1))
+        return bool(chances.max() >= POSSIBLE)
+
+    def follower(self, stream: str) -> Follower | None:
+        """For the words that are enrolled now."""
+        if (classifier := self.classifiers((stream,))) is None:
+            return None
+        scorer = classifier.scorers[0][0]
+        if stream not in self.followers or self.followers[stream].scorer is not scorer:
+            self.followers[stream] = Follower(scorer)
+        return self.followers[stream]
+
+    def judged(self, match: Match, follower: Follower, tape: Tape, now: int) -> list[Candidate]:
+        """Lips that move with no voice are read alone."""
+        _, start, end, length = match
+        clip = tape.part(start - MARGIN_FRAMES, min(end + MARGIN_FRAMES, now))
+        present = {"audio": self.last_voice > start, "video": clip.seen.all()}
+        if (classifier := self.classifiers(tuple(s for s in clip.streams if present[s]))) is None:
+            return []
+        doubt = DOUBT
+        if (
+            follower.speech(start - PAUSE - 2, start - 2).sum()
+            + follower.speech(end + 1, now).sum()
+            > 1
+        ):
+            doubt += DOUBT_A_FRAME * max(DISTINCT - min(end - start, length), 0)
+        (probabilities,) = classifier.probabilities([clip])
+        return [candidate(classifier, probabilities, start, min(end, tape.stop), doubt)]
+
+    def is_settled(self, found: Candidate, now: int) -> bool:
+        return not any(follower.awaits_longer(found, now) for follower in self.followers.values())
