@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -81,3 +82,19 @@ def tiny_model(tmp_path_factory):
             write_take(project / "data/raw/folder" / word / f"{seed}.mp4", word, seed)
     project.snakemake("results/models/folder/model.json")
     return project / "results/models/folder"
+
+
+@pytest.fixture(scope="session")
+def wordless(tmp_path_factory):
+    """A starter model. Copy it before enrolling."""
+    from protocat.recognition import Recogniser
+
+    return Recogniser.new(tmp_path_factory.mktemp("starter") / "model").bundle.folder
+
+
+@pytest.fixture
+def served(wordless, tmp_path):
+    from tests.pages import serving
+
+    with serving(shutil.copytree(wordless, tmp_path / "my words")) as served:
+        yield served

@@ -193,6 +193,19 @@ def spot(
 
 
 @app.command()
+def serve(
+    model: Model,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 7228,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+    landmarks: Landmarks = None,
+) -> None:
+    """Open a local page on which to teach words and go live, with the camera and microphone."""
+    from protocat.recognition.page import server
+
+    server.serve(model, port, browser, landmarks)
+
+
+@app.command()
 def words(
     model: Model,
     takes: Annotated[bool, Option("--takes", help="List each take, with its file.")] = False,

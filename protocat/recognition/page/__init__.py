@@ -1,0 +1,1 @@
+"""`protocat serve`: a local page for the camera and microphone, and its HTTP API."""
