@@ -22,6 +22,11 @@ def best_device() -> torch.device:
     return device
 
 
+def has_bfloat16() -> bool:
+    """Whether the work runs on a CPU that computes in it, and does not just emulate it."""
+    return torch.cpu._is_avx512_bf16_supported() and not torch.cuda.is_available()
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     """For encoders. Heads stay in float32, since their distances are differences of squares."""
     if device.type != "cuda":

@@ -13,7 +13,10 @@ from protocat.config import EncoderConfig
 from protocat.errors import InputError
 
 # Front ends, as "module:Class" in protocat.encoders, by name and then by stream.
-ENCODERS = {"resnet": {"audio": "frontends:AudioFrontend", "video": "frontends:VideoFrontend"}}
+ENCODERS = {
+    "resnet": {"audio": "frontends:AudioFrontend", "video": "frontends:VideoFrontend"},
+    "lips": {"video": "lips:LipFrontend"},
+}
 # Those for the hub's models of sound, by the `model_type` in their config.json.
 HUB_FAMILIES = {"whisper": "whisper:Whisper"} | dict.fromkeys(
     ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech-sat"), "wav2vec2:Wav2Vec2"

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from protocat.config import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME, EncoderConfig
 from protocat.data.inputs import scaled
+from protocat.devices import has_bfloat16
 from protocat.encoders.hub import HubFrontend
 from protocat.errors import InputError
 
@@ -95,7 +96,7 @@ class Whisper(HubFrontend):
 
     def stop_training(self) -> None:
         """Twice as fast, where the CPU has bfloat16. Earlier models keep their exact answers."""
-        if self.padded and torch.cpu._is_avx512_bf16_supported() and not torch.cuda.is_available():
+        if self.padded and has_bfloat16():
             self.network.bfloat16()
 
     def scale(self, clips: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -22,10 +22,14 @@ from protocat.methods.base import Episodes
 from protocat.model import Architecture, Model
 from protocat.recognition import phrases
 from protocat.recognition.calibration import Calibration
+from protocat.recognition.lips import READER
 from protocat.recognition.migration import from_format_1, method_of
 from protocat.recognition.own_code import inside, own_files, require_trust
 from protocat.recognition.phrases import Heard, Span
 from protocat.weights import read_weights
+
+if TYPE_CHECKING:
+    from protocat.recognition.lips.reader import LipReader
 
 FORMAT = 4  # gives "unknown" a probability, and may hear phrases
 CARD = "model.json"
@@ -37,7 +41,34 @@ class Bundle:
         self.folder, self.card = folder, read_card(folder)
         self.frames: int = self.card["frames"]
         self.hears_phrases: bool = self.card.get("hears_phrases", False)
-        self.model = cache(lambda modality: LoadedModel(self, modality))
+        self.learns_lips = self.hears_phrases and list(self.card["heads"]) == ["audio"]
+        self.lips = self.stored_lips() if self.learns_lips else None
+        if self.lips:
+            head = self.card["heads"]["audio"] | {"sha256": self.lips.id}
+            self.card["heads"] |= {"video": head, "audio-visual": head}
+        self.model = cache(self.load)
+
+    def stored_lips(self) -> "LipReader | None":
+        """Lips that other weights for sound have taught are of no use, until learnt again."""
+        if not (path := self.folder / READER).exists():
+            return None
+        from protocat.recognition.lips.reader import LipReader
+
+        lips = LipReader(path)
+        return lips if lips.learnt.teacher == self.card["heads"]["audio"]["sha256"] else None
+
+    def load(self, modality: str) -> Any:
+        """A `LoadedModel`, or for lips that were learnt a `LipModel`, which scores as one does."""
+        if self.lips and modality != "audio":
+            return self.lips.model(self.model("audio"), modality)
+        return LoadedModel(self, modality)
+
+    def templates(self, heard: Heard) -> Embedded:
+        """A take's embeddings, as "MODALITY/STREAM", for each modality that it can serve."""
+        if self.lips:
+            return self.lips.model(self.model("audio"), "video").templates(heard)
+        usable = [m for m in self.card["heads"] if set(STREAMS[m]) <= set(heard.clip.streams)]
+        return {f"{m}/{s}": x for m in usable for s, x in self.model(m).embed([heard]).items()}
 
     def architecture(self, modality: str) -> Architecture:
         folder, method = self.folder, method_of(self.card)
@@ -118,10 +149,10 @@ class LoadedModel:
     def embed(self, clips: Sequence[Clip | Heard]) -> Embedded:
         """The clips must be of one length."""
         heard = [clip if isinstance(clip, Heard) else Heard(clip) for clip in clips]
-        inputs = {s: batch(s, [clip.streams[s] for clip, _ in heard]) for s in self.streams}
+        inputs = {s: batch(s, [h.clip.streams[s] for h in heard]) for s in self.streams}
         outputs = {s: self.encoders[s](x.to(self.device)) for s, x in inputs.items()}
         return stacked(
-            [{s: outputs[s][n : n + 1, h.steps] for s in outputs} for n, h in enumerate(heard)]
+            [{s: h.taken(outputs[s][n : n + 1]) for s in outputs} for n, h in enumerate(heard)]
         )
 
     @torch.no_grad()

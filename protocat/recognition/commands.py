@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from protocat.errors import InputError
+from protocat.progress import stages
 
 if TYPE_CHECKING:
     from protocat.recognition import Prediction, Recogniser
@@ -261,6 +262,23 @@ def check(model: Model, as_json: Json = False) -> None:
         print(f"Checked {checked}. `protocat forget MODEL WORD --take N` removes one.")
     else:
         print(f"Checked {checked}, and found none confused or odd.")
+
+
+@app.command()
+def learn_lips(
+    model: Model,
+    files: Annotated[
+        list[Path] | None, Argument(help="Video of one person talking. With none, it resumes.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn one person's lips from their talk, in any language and with no transcript."""
+    with stages() as progress:
+        report = load(model).learn_lips(files or [], progress)
+    if as_json:
+        print(json.dumps(asdict(report)))
+        return
+    print(*report.notes, report, sep="\n")
 
 
 @app.command()

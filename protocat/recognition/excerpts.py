@@ -1,7 +1,7 @@
 """Reading one word or phrase out of a user's recording."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ RIVAL_SHARE = 0.25  # of the chosen utterance's strength, from which another is 
 OVERHANG = 0.2  # seconds by which speech may exceed a window unremarked, as words fade in and out
 CLIPPED_SHARE = 0.02  # of the samples, that lie at the peak when the sound clips
 QUIETEST_CLIPPING = 1000  # a lower peak is flat from rounding, or is a hum
+SOUND_ALONE = "used the sound alone"
 MISSING = {"audio": "sound", "video": "face"}
 
 
@@ -43,7 +44,12 @@ def time_for_each(at: float | Sequence[float] | None, sources: Sized) -> list[fl
 
 
 def read_word(
-    source: Source | Clip, crop: Crop, frames: int | None, at: float | None, only: str | None
+    source: Source | Clip,
+    crop: Crop,
+    frames: int | None,
+    at: float | None,
+    only: str | None,
+    find: Callable[[Clip], list[Utterance]] = utterances,
 ) -> Excerpt:
     """The utterance at `at` seconds, or else the strongest one.
 
@@ -51,7 +57,7 @@ def read_word(
     """
     name = name_of(source)
     whole, notes = read_whole(source, crop, at, only)
-    found = utterances(whole)
+    found = find(whole)
     utterance = strongest(found) if at is None else around(found, at)
     if at is None:
         if utterance is None:
@@ -154,7 +160,7 @@ def usable_streams(word: Block, name: str, at: float) -> tuple[list[str], list[s
         raise InputError(f"{name}: {absent} at {at:.2f} s")
     notes = []
     if len(usable) == 1:
-        used = f"used the {'sound' if usable == ['audio'] else 'lips'} alone"
+        used = SOUND_ALONE if usable == ["audio"] else "used the lips alone"
         lost = [MISSING[stream] for stream in word.streams if stream not in usable]
         notes.append(f"no {lost[0]} at {at:.2f} s: {used}" if lost else used)
     if "audio" in usable and is_clipped(word.streams["audio"]):

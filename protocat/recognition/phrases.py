@@ -3,6 +3,9 @@
 import math
 from typing import NamedTuple
 
+import torch
+from torch import Tensor
+
 from protocat.config import FRAME_RATE
 from protocat.media.clip import Clip
 from protocat.media.locate import utterances
@@ -11,8 +14,9 @@ Span = tuple[float, float]  # start and end, in seconds
 
 LONGEST_WORD = 1.0  # seconds; a longer utterance is taken to hold several
 MARGIN_FRAMES = 7  # around an utterance, for the faint sounds that begin and end it
-WORD_FRAMES = 12  # of a word in a sentence, whose ends nothing marks
-CONTEXT_FRAMES = 12  # on each side of that, which the encoder hears and the method does not
+WORD_FRAMES = 8  # of a word in a sentence, whose ends nothing marks
+TAPER = 1.5  # frames: the deviation of the bell by which its middle counts most
+CONTEXT_FRAMES = 14  # on each side of that, which the encoder hears and the method does not
 
 
 class Heard(NamedTuple):
@@ -20,6 +24,19 @@ class Heard(NamedTuple):
 
     clip: Clip
     steps: slice = slice(None)
+    middle: float | None = None  # of a word in a sentence, in steps from its first
+
+    def taken(self, output: Tensor) -> Tensor:
+        """The word's part of the encoder's [clips, steps, dim]."""
+        word = output[:, self.steps]
+        return word if self.middle is None else tapered(word, self.middle)
+
+
+def tapered(steps: Tensor, middle: float) -> Tensor:
+    """[clips, steps, dim], whose weights fade towards the words on either side."""
+    offsets = torch.arange(steps.shape[1], device=steps.device) + 0.5 - middle
+    weights = steps[..., -1].sigmoid() * (-0.5 * (offsets / TAPER) ** 2).exp()
+    return torch.cat([steps[..., :-1], weights.logit(1e-6)[..., None]], dim=-1)
 
 
 def is_sentence(speech: Span) -> bool:
@@ -46,4 +63,5 @@ def word_in_sentence(clip: Clip, centre: float) -> Heard:
     middle = round(centre * FRAME_RATE)
     first, stop = max(middle - WORD_FRAMES // 2, 0), middle + WORD_FRAMES // 2
     start = max(first - CONTEXT_FRAMES, 0)
-    return Heard(part(clip, start, stop + CONTEXT_FRAMES), slice(first - start, stop - start))
+    steps = slice(first - start, stop - start)
+    return Heard(part(clip, start, stop + CONTEXT_FRAMES), steps, centre * FRAME_RATE - first)

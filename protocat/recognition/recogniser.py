@@ -20,14 +20,15 @@ from protocat.media.source import Source, name_of
 from protocat.recognition import review, spelling, spotting, starter, vocabulary
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import Classifier, by_preference
-from protocat.recognition.excerpts import Excerpt, read_word, time_for_each
+from protocat.recognition.excerpts import SOUND_ALONE, Excerpt, read_word, time_for_each
 from protocat.recognition.feeds import feed_of
+from protocat.recognition.lips import LipsReport, Progress
+from protocat.recognition.lips.excerpts import read_before_lips, read_with_lips
 from protocat.recognition.phrases import is_sentence, lone_word
 from protocat.recognition.vocabulary import UNKNOWN, Example
 
 Folder = str | PathLike[str]
 Recorded = Source | Clip
-SOUND_ALONE = "used the sound alone"
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,13 @@ class Recogniser:
     """
 
     def __init__(self, folder: Folder, landmarks: str | None = None) -> None:
-        self.bundle = Bundle(Path(folder))
+        self.open(Path(folder))
         crop = Crop(**self.bundle.card["crop"])
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
+
+    def open(self, folder: Path) -> None:
+        self.bundle = Bundle(folder)
+        self.reads_lips = "video" in self.bundle.card["heads"]
         self.weights_id = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
         # A model of sound alone has no use for a face, and must not fail for want of one.
         self.only = "audio" if list(self.bundle.card["heads"]) == ["audio"] else None
@@ -152,6 +157,22 @@ class Recogniser:
         """The takes that sound like another word, or are unlike the others of their own."""
         examples = self.examples()
         return review.findings(self.bundle, examples, [example.id for example in examples])
+
+    def learn_lips(
+        self, files: Recorded | Sequence[Recorded] = (), progress: Progress | None = None
+    ) -> LipsReport:
+        """Learn one person's lips from video of them talking, and from any talk given before.
+
+        `progress` is told the stage and the share of it that is done, and may raise to stop. The
+        model is then as it was, and a call with no files resumes once they have been read.
+        """
+        from protocat.recognition.lips.learning import learn
+
+        report = learn(self.bundle, self.crop, one_or_several(files), progress or (lambda *_: None))
+        self.open(self.bundle.folder)
+        with vocabulary.editing(self.bundle.folder) as stored:
+            stored[:] = map(self.embedded, stored)
+        return report
 
     def adopt(self, other: Folder) -> list[str]:
         """Enrol another model's words, from the clips that it kept. Returns notes."""
@@ -245,22 +266,32 @@ class Recogniser:
         return spelling.normalise(word)
 
     def excerpt(
-        self, source: Recorded, at: float | None, only: str | None, phrase: bool
+        self,
+        source: Recorded,
+        at: float | None,
+        only: str | None,
+        phrase: bool,
+        is_take: bool = False,
     ) -> Excerpt:
         """Its `speech` is None if one word is to be taken out of a sentence."""
-        frames = None if self.bundle.hears_phrases else self.bundle.frames
-        excerpt = read_word(source, self.crop, frames, at, only or self.only)
+        if self.bundle.lips:
+            excerpt = read_with_lips(self.bundle.lips, source, self.crop, at, only)
+        elif self.bundle.learns_lips:
+            excerpt = read_before_lips(source, self.crop, at, only, is_take)
+        else:
+            frames = None if self.bundle.hears_phrases else self.bundle.frames
+            excerpt = read_word(source, self.crop, frames, at, only or self.only)
         notes = [note for note in excerpt.notes if not (self.only and note == SOUND_ALONE)]
         if at is None or phrase or excerpt.speech is None or not is_sentence(excerpt.speech):
             return replace(excerpt, notes=notes)
         if self.bundle.hears_phrases:
-            notes.append(f"took one word, at {at:.2f} s; --phrase takes the whole utterance")
+            notes.insert(0, f"took one word, at {at:.2f} s; --phrase takes the whole utterance")
         return replace(excerpt, notes=notes, speech=None)
 
     def read_take(
         self, word: str, source: Recorded, at: float | None, only: str | None, phrase: bool
     ) -> tuple[Example, list[str]]:
-        excerpt, name = self.excerpt(source, at, only, phrase), name_of(source)
+        excerpt, name = self.excerpt(source, at, only, phrase, is_take=True), name_of(source)
         self.require_head(list(excerpt.clip.streams), name)
         file = None if name.startswith("<") else str(Path(name).absolute())
         example = Example(
@@ -286,16 +317,16 @@ class Recogniser:
 
     def embedded(self, example: Example) -> Example:
         clip = example.clip
-        reads_lips = clip.video is not None and self.only is None
-        if reads_lips and not np.isclose(example.crop_width, self.crop.width, rtol=0.1):
+        is_other_crop = not np.isclose(example.crop_width, self.crop.width, rtol=0.1)
+        if is_other_crop and self.bundle.lips and clip.audio is not None:
+            clip = clip.only(["audio"])
+        if is_other_crop and clip.video is not None and self.only is None:
             raise InputError(
                 f"{example.word!r} was cropped {example.crop_width:g} eye spans wide, but this "
                 f"model takes {self.crop.width:g}: enrol it again from its recordings"
             )
-        arrays, heard = clip.streams, self.bundle.heard(clip, example.centre, example.speech)
-        for modality in by_preference(self.bundle, list(clip.streams)):
-            for stream, values in self.bundle.model(modality).embed([heard]).items():
-                arrays[f"{modality}/{stream}"] = values.half().cpu().numpy()
+        templates = self.bundle.templates(self.bundle.heard(clip, example.centre, example.speech))
+        arrays = example.clip.streams | {n: x.half().cpu().numpy() for n, x in templates.items()}
         return replace(example, model=self.weights_id, arrays=arrays)
 
     def require_head(self, streams: Sequence[str], name: str) -> None:

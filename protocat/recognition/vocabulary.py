@@ -12,12 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from protocat.errors import InputError
 from protocat.files import GENERATED, replacing
 from protocat.media.clip import Clip
+from protocat.recognition import archives
 
 FORMAT = 2  # adds each take's `speech` and `file`
 NAME = "words.safetensors"
@@ -65,13 +64,6 @@ def described(example: Example) -> dict[str, object]:
     return values | {"arrays": list(example.arrays)}
 
 
-def content_hash(listing: str, arrays: dict[str, np.ndarray]) -> str:
-    total = hashlib.sha256(listing.encode())
-    for name in sorted(arrays):
-        total.update(name.encode() + arrays[name].tobytes())
-    return total.hexdigest()
-
-
 def file_version(folder: Path) -> tuple[int, int, int] | None:
     """Differs once the file has been replaced."""
     if not (path := folder / NAME).exists():
@@ -83,51 +75,38 @@ def file_version(folder: Path) -> tuple[int, int, int] | None:
 def read(folder: Path) -> list[Example]:
     if not os.path.lexists(path := folder / NAME):
         return []
-    try:
-        # safetensors calls every file that it cannot open missing, so open it here first.
-        with path.open("rb"), safe_open(path, "numpy") as file:
-            header, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if int(header["format"]) > FORMAT:
-            raise InputError(f"{path}: made by a newer Proto-CAT; upgrade to read it")
-        intact = header["sha256"] == content_hash(header["examples"], arrays)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error})") from None
-    except (SafetensorError, KeyError, TypeError):
-        intact = False
-    if not intact:
-        raise InputError(f"{path}: damaged; restore it, or delete it and enrol the words again")
+    remedy = "restore it, or delete it and enrol the words again"
+    listing, arrays = archives.read(path, FORMAT, remedy, key="examples")
     examples = []
-    for number, values in enumerate(json.loads(header["examples"])):
+    for number, values in enumerate(json.loads(listing)):
         own = {name: arrays[f"{number}/{name}"] for name in values["arrays"]}
         examples.append(Example(**values | {"arrays": own}))
     return examples
 
 
-@contextmanager
-def editing(folder: Path) -> Iterator[list[Example]]:
-    """Yield the examples, and store them if the block succeeds."""
+def require_own(folder: Path) -> None:
     if (folder.resolve().parent / GENERATED).exists():
         raise InputError(
             f"{folder}: the pipeline overwrites this folder. Copy it elsewhere, and use the copy."
         )
+
+
+@contextmanager
+def editing(folder: Path) -> Iterator[list[Example]]:
+    """Yield the examples, and store them if the block succeeds."""
+    require_own(folder)
     with FileLock(folder / LOCK):
         examples = read(folder)
         yield examples
         examples = list({example.id: example for example in examples}.values())
         listing = json.dumps(list(map(described, examples)))
         arrays = {
-            f"{number}/{name}": np.ascontiguousarray(values)
+            f"{number}/{name}": values
             for number, example in enumerate(examples)
             for name, values in example.arrays.items()
         }
-        header = {
-            "format": str(FORMAT),
-            "examples": listing,
-            "sha256": content_hash(listing, arrays),
-        }
         hide_from_git(folder)
-        with replacing(folder / NAME, private=True) as scratch:
-            scratch.write_bytes(save(arrays, header))
+        archives.write(folder / NAME, FORMAT, listing, arrays, key="examples")
 
 
 def hide_from_git(folder: Path) -> None:
