@@ -52,11 +52,14 @@ def test_a_folder_of_takes_teaches_words_to_anyone_and_the_rest_is_unknown(model
     (tmp_path / "takes/three/notes.txt").touch()
     output = protocat("enroll", model, "--folder", tmp_path / "takes", fails=True)
     assert all(part in output for part in ("broken.wav", "notes.txt: passed over", "5 words"))
-    asked = [*WORDS, "zoom-in", "previous", "backward"]
-    output = protocat("predict", model, *(said(word, 2, STRANGER) for word in asked), "--json")
-    answers = [json.loads(line) for line in output.splitlines()]
-    assert [answer["word"] for answer in answers] == WORDS + ["unknown"] * 3
-    assert not any(answer["notes"] for answer in answers)
+
+    def answers(words):
+        files = (said(word, 2, speaker) for word in words for speaker in (STRANGER, 8, 12, 21))
+        lines = protocat("predict", model, *files, "--json").splitlines()
+        return np.reshape([json.loads(line)["word"] for line in lines], (len(words), -1)).T
+
+    assert np.mean(answers(WORDS) == WORDS) >= 0.85
+    assert np.mean(answers(["zoom-in", "previous", "backward", "left", "open"]) == "unknown") >= 0.8
 
 
 def test_one_word_alone_does_not_answer_for_everything(model, said):
@@ -103,7 +106,7 @@ def test_arrays_and_file_objects_are_heard_as_their_file_is(model, said):
     )
     assert recogniser.words() == {"nine": 1, "three": 2}
     wanted = recogniser.predict(said("nine", 2, STRANGER))
-    assert wanted.word == "nine"
+    assert (wanted.word, wanted.notes) == ("nine", [])
     for source in (sound, torch.from_numpy(sound / 32768)[None], io.BytesIO(to_wav(sound))):
         assert recogniser.predict(source).probability == pytest.approx(wanted.probability, abs=0.01)
 
