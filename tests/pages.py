@@ -1,5 +1,7 @@
 """The page's server on loopback, and GRID's speaker as a camera and a microphone."""
 
+import json
+import struct
 import threading
 import time
 from contextlib import contextmanager
@@ -7,6 +9,7 @@ from contextlib import contextmanager
 import av
 import numpy as np
 import requests
+from websockets.sync.client import connect
 
 from protocat.config import FRAME_RATE, SAMPLES_PER_FRAME
 from protocat.media.clip import cut, to_wav
@@ -68,6 +71,38 @@ def until(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result
+
+
+def stream_to(served, camera=False, token=TOKEN, **options):
+    address = f"ws://127.0.0.1:{served.port}/api/stream?camera={camera}"
+    headers = {"Authorization": f"Bearer {token}"}
+    return connect(address, additional_headers=headers, proxy=None, max_queue=None, **options)
+
+
+def frame(samples, picture=None):
+    picture = np.zeros((0, 0), np.uint8) if picture is None else picture
+    return struct.pack("<HH", *picture.shape[::-1]) + samples.tobytes() + picture.tobytes()
+
+
+def play(client, pictures, sound, ahead=40):
+    """As fast as the server can record it. Returns the events that came meanwhile."""
+    events, unanswered = [], 0
+    for number, samples in enumerate(sound.reshape(-1, 640)):
+        client.send(frame(samples, None if pictures is None else pictures[number, :HEIGHT]))
+        unanswered += 1
+        while unanswered > ahead:
+            events.append(json.loads(client.recv(PATIENCE)))
+            unanswered -= events[-1]["type"] == "frame"
+    return events
+
+
+def outcome(client, events=()):
+    events = list(events)
+    while not (
+        ends := [e for e in events if e["type"] in ("done", "failed", "cancelled", "error")]
+    ):
+        events.append(json.loads(client.recv(PATIENCE)))
+    return ends[0]
 
 
 def sentence(shared, name):

@@ -20,7 +20,11 @@ from tests.pages import (
     TOKEN,
     chromium_flags,
     commands,
+    outcome,
+    play,
     said,
+    sentence,
+    stream_to,
     until,
     write_devices,
 )
@@ -192,3 +196,52 @@ def test_the_page_recovers_from_a_lost_connection_and_a_new_token(page, served, 
     expect(page.locator("#face-status")).to_be_hidden()
     button(page, "Start listening").click()
     expect(page.locator("#latest")).to_have_text("bin blue")
+
+
+def test_talk_that_is_discarded_leaves_nothing(page, served, shared, devices):
+    write_devices(devices, *sentence(shared, BIN_BLUE[0]))
+    before = set(served.folder.iterdir())
+    page.get_by_role("tab", name="Teach lips").click()
+    button(page, "Start reading").click()
+    expect(page.get_by_text("Turn on the camera first")).to_be_visible()
+    turn_on(page, "Use camera and microphone")
+    button(page, "Start reading").click()
+    first = page.locator("#prompt").inner_text()
+    page.keyboard.press("Enter")
+    expect(page.locator("#prompt")).not_to_have_text(first)
+    expect(page.locator("#talk-time")).not_to_contain_text("0:00")
+    expect(button(page, "Keep and learn")).to_be_disabled()
+    button(page, "Discard").click()
+    page.get_by_role("dialog").get_by_role("button", name="Discard").click()
+    expect(button(page, "Start reading")).to_be_focused()
+    assert set(served.folder.iterdir()) == before and served.model.learning.state is None
+
+
+@pytest.mark.slow
+def test_lips_are_learnt_in_view_and_then_read_live_in_silence(page, served, shared, devices):
+    """The talk bypasses Chromium, whose fake devices may drift apart on a busy machine."""
+    enroll(served, shared, "bin blue", BIN_BLUE[:3])
+    enroll(served, shared, "set white", SET_WHITE[:3])
+    page.get_by_role("tab", name="Teach lips").click()
+    with stream_to(served, camera=True) as client:
+        client.send('{"do": "talk"}')
+        talk = [sentence(shared, p.stem) for p in sorted(shared.glob("grid/s1/*.mp4"))[30::25]]
+        play(client, *map(np.concatenate, zip(*talk, strict=True)))
+        client.send('{"do": "finish"}')
+        assert outcome(client)["type"] == "done"
+    button(page, "Stop").click()
+    expect(page.get_by_text("Learning was stopped")).to_be_visible()
+    button(page, "Learn from the talk that was kept").click()
+    page.reload()
+    page.get_by_role("tab", name="Teach lips").click()
+    expect(page.get_by_label("Reading your talk")).to_have_js_property("value", 1)
+    expect(page.locator("#lips-message")).to_contain_text("Learnt from", timeout=900_000)
+
+    pictures, sound = commands(shared, BIN_BLUE[4], SET_WHITE[3])
+    write_devices(devices, pictures, 0 * sound)
+    turn_on(page, "Use camera and microphone")
+    page.get_by_role("tab", name="Go live").click()
+    page.get_by_label("Lips", exact=True).check()
+    button(page, "Start listening").click()
+    for word in ("bin blue", "set white"):
+        expect(page.locator("#hits")).to_contain_text(re.compile(rf"{word}\d+% by lips"))

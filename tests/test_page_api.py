@@ -20,12 +20,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import resample_poly
 from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 from protocat.errors import InputError
 from protocat.media.clip import from_wav
+from protocat.media.recording import Block, Crop, Recording
 from protocat.recognition import Recogniser
-from protocat.recognition.page import api, stream
+from protocat.recognition.page import activities, api, stream
 from protocat.recognition.page.frames import Frame, FrameReader
 from protocat.recognition.page.served import ServedModel
 from tests.commands import protocat
@@ -36,45 +36,18 @@ from tests.pages import (
     PATIENCE,
     TOKEN,
     commands,
+    frame,
+    outcome,
+    play,
     said,
+    sentence,
     serving,
+    stream_to,
     until,
 )
 from tests.projects import ROOT
 from tests.recordings import write_take
 from tests.test_released_formats import unpack_released
-
-
-def stream_to(served, camera=False, token=TOKEN, **options):
-    address = f"ws://127.0.0.1:{served.port}/api/stream?camera={camera}"
-    headers = {"Authorization": f"Bearer {token}"}
-    return connect(address, additional_headers=headers, proxy=None, max_queue=None, **options)
-
-
-def frame(samples, picture=None):
-    picture = np.zeros((0, 0), np.uint8) if picture is None else picture
-    return struct.pack("<HH", *picture.shape[::-1]) + samples.tobytes() + picture.tobytes()
-
-
-def play(client, pictures, sound, ahead=4):
-    """As fast as the server takes it. Returns the events that came meanwhile."""
-    events, unanswered = [], 0
-    for number, samples in enumerate(sound.reshape(-1, 640)):
-        client.send(frame(samples, None if pictures is None else pictures[number, :HEIGHT]))
-        unanswered += 1
-        while unanswered > ahead:
-            events.append(json.loads(client.recv(PATIENCE)))
-            unanswered -= events[-1]["type"] == "frame"
-    return events
-
-
-def outcome(client, events=()):
-    events = list(events)
-    while not (
-        ends := [e for e in events if e["type"] in ("done", "failed", "cancelled", "error")]
-    ):
-        events.append(json.loads(client.recv(PATIENCE)))
-    return ends[0]
 
 
 def test_another_program_enrols_predicts_plays_and_forgets(served, shared):
@@ -198,6 +171,24 @@ def test_a_take_ends_by_itself_and_one_that_is_abandoned_is_not_kept(served, sha
     assert take.speech[1] - take.speech[0] == pytest.approx(0.42, abs=0.2)  # by its alignment
 
 
+def test_a_take_keeps_its_mouth_to_the_last_frame_and_short_talk_is_refused(served, shared):
+    pictures, sound = sentence(shared, BIN_BLUE[0])
+    for command in ({"do": "take", "word": "whole"}, {"do": "talk"}):
+        with stream_to(served, camera=True) as client:
+            client.send(json.dumps(command))
+            events = play(client, pictures[:60], sound[: 60 * 640])
+            client.send('{"do": "finish"}')
+            assert outcome(client, events).get("notes", []) == []
+    (take,) = Recogniser(served.folder).examples()
+    from_file = Recording(shared / f"grid/s1/{BIN_BLUE[0]}.mp4", Crop()).whole().video
+    assert take.clip.audio.tobytes() == sound[: 60 * 640].tobytes()
+    assert np.corrcoef(take.clip.video.ravel(), from_file[:60].ravel())[0, 1] > 0.98
+
+    until(lambda: served.model.learning.state["status"] != "running")
+    model = served.call("GET", "/api/model").json()
+    assert model["learning"]["error"].startswith("too little speech") and not model["keeps_talk"]
+
+
 def test_a_stream_says_what_is_wrong_with_a_message(served):
     for message, cause in [
         (b"\1", "a frame is"),
@@ -227,6 +218,19 @@ def test_a_tracker_that_is_behind_skips_pictures_and_holds_a_bounded_backlog(wor
     assert events[-1]["mouth"]["y"] == pytest.approx(214 / HEIGHT, abs=0.04)
 
 
+def test_a_listener_that_is_behind_skips_to_the_present_and_keeps_its_times(served, shared):
+    for name in BIN_BLUE[:3]:
+        served.call("POST", "/api/takes", said(shared, name), word="bin blue")
+    sound = np.roll(commands(shared, *[BIN_BLUE[3]] * 10)[1], -10 * 640)
+    events, channel = [], activities.Channel(watches=False, records=False)
+    for samples in sound.reshape(-1, 640):
+        channel.put(Block(None, samples, np.zeros(1, bool)))
+    channel.end(keep=True)
+    activities.Listen(do="listen").perform(served.model, channel, events.append)
+    assert [event["type"] for event in events] == ["behind", "hit", "done"]
+    assert events[1]["end"] == pytest.approx(len(sound) / 16000 - 0.4, abs=0.2)
+
+
 def test_the_command_opens_the_browser_and_keeps_the_token_to_itself(wordless, tmp_path):
     (browser := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/arguments\n')
     browser.chmod(0o700)
@@ -235,8 +239,9 @@ def test_the_command_opens_the_browser_and_keeps_the_token_to_itself(wordless, t
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=environment, **pipes) as server, requests.Session() as web:
         try:
-            server.stdout.readline()
-            address, token = server.stdout.readline().strip().split("#token=")
+            printed = server.stdout.readline() + server.stdout.readline()
+            address, token = Path(printed.split()[-1]).read_text().strip().split("#token=")
+            assert address in printed and token not in printed
             arguments = until(lambda: "".join(map(Path.read_text, tmp_path.glob("arguments"))))
             opened = Path(unquote(urlparse(arguments.strip()).path))
             assert token not in arguments and f"{address}#token={token}" in opened.read_text()

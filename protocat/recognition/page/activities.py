@@ -15,6 +15,7 @@ from protocat.media.clip import Clip
 from protocat.media.locate import LONGEST_PAUSE, speech
 from protocat.media.recording import LONGEST_SECONDS, Block, joined
 from protocat.recognition.excerpts import LONGEST_UTTERANCE
+from protocat.recognition.lips.excerpts import UNLEARNT
 from protocat.recognition.page.events import Emit, Event, explained, plain
 from protocat.recognition.page.served import ServedModel
 
@@ -48,6 +49,17 @@ class Channel:
             yield block
         if self.is_cancelled:
             raise CancelledError
+
+    def batches(self) -> Iterator[list[Block]]:
+        """All that is waiting, each time."""
+        waiting = []
+        for block in self:
+            waiting.append(block)
+            if self.queue.empty():
+                yield waiting
+                waiting = []
+        if waiting:
+            yield waiting
 
 
 class Activity(BaseModel, extra="forbid"):
@@ -91,7 +103,7 @@ class RecordTake(Activity):
                 break
         emit({"type": "saving"})
         notes = recogniser.enroll(self.word, as_clip(blocks), only=self.only)
-        return {"notes": list(map(plain, notes))}
+        return {"notes": [plain(note) for note in notes if UNLEARNT not in note]}
 
     def is_whole(self, take: Block) -> bool:
         seconds = take.frames / FRAME_RATE
@@ -138,16 +150,11 @@ class Listen(Activity):
 
         def recent() -> Iterator[Block]:
             nonlocal skipped
-            waiting = []
-            for block in channel:
-                waiting.append(block)
-                if channel.queue.empty():
-                    if late := len(waiting[:-LONGEST_LAG]):
-                        skipped += late
-                        emit({"type": "behind", "seconds": late / FRAME_RATE})
-                    yield joined(waiting[-LONGEST_LAG:])
-                    waiting = []
-            yield from waiting[-LONGEST_LAG:]
+            for waiting in channel.batches():
+                if late := len(waiting[:-LONGEST_LAG]):
+                    skipped += late
+                    emit({"type": "behind", "seconds": late / FRAME_RATE})
+                yield joined(waiting[late:])
 
         for hit in model.recogniser().spot(recent(), None, self.only, self.sensitivity):
             told = asdict(hit)

@@ -51,4 +51,5 @@ def plain(message: str) -> str:
     name, _, rest = message.partition(": ")
     if not re.fullmatch(r"<\w+>", name):
         return message
-    return re.sub(r"^(has|is|lasts|shows) ", r"the recording \1 ", re.sub(r"; [^;]*--.*", "", rest))
+    cause = re.sub(r"; [^;]*(--|`protocat).*", "", rest)
+    return re.sub(r"^(has|is|lasts|shows) ", r"the recording \1 ", cause)

@@ -36,7 +36,7 @@ class Learning:
 
     def run(self, talk: list[Recorded]) -> None:
         try:
-            report = self.opened().learn_lips(talk, self.progress)  # type: ignore[attr-defined]
+            report = self.opened().learn_lips(talk, self.progress)
             told = asdict(report) | {"notes": list(map(plain, report.notes)), "text": str(report)}
             self.state = {"status": "done"} | told
         except CancelledError:

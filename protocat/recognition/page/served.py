@@ -6,7 +6,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from protocat.recognition import Recogniser, vocabulary
+from protocat.recognition import Recogniser, lips, vocabulary
+from protocat.recognition.bundle import CARD
 from protocat.recognition.page.events import Event, Outbox
 from protocat.recognition.page.learning import Learning
 
@@ -40,7 +41,9 @@ class ServedModel:
             "modalities": list(card["heads"]),
             "base": card["words"],
             "words": self.words_at(recogniser, vocabulary.file_version(self.folder)),
-            "learns_lips": False,
+            "learns_lips": recogniser.bundle.learns_lips,
+            "least_speech": lips.LEAST_SPEECH_SECONDS,
+            "keeps_talk": (self.folder / lips.TALK).exists(),
             "learning": self.learning.state,
         }
 
@@ -68,6 +71,6 @@ class ServedModel:
             follower.put(None)
 
 
-def weights_version(folder: Path) -> frozenset[tuple[str, int]]:
-    files = [path for path in folder.glob("*.safetensors") if path.name != vocabulary.NAME]
-    return frozenset((path.name, path.stat().st_ctime_ns) for path in files)
+def weights_version(folder: Path) -> tuple[int, ...]:
+    paths = folder / CARD, folder / lips.READER
+    return tuple(path.stat().st_ctime_ns for path in paths if path.exists())

@@ -4,7 +4,9 @@ import errno
 import os
 import re
 import secrets
+import signal
 import socket
+import sys
 import threading
 import webbrowser
 from contextlib import suppress
@@ -44,16 +46,20 @@ class Server(uvicorn.Server):
 
 def serve(folder: Path, port: int, open_browser: bool, landmarks: str | None = None) -> None:
     """Until Ctrl-C. Port 0 is any that is free."""
-    chosen = chosen_token()
-    token = chosen or secrets.token_urlsafe(32)
-    with listening(port) as listener, TemporaryDirectory() as private:
+    token = chosen_token() or secrets.token_urlsafe(32)
+    with listening(port) as listener, TemporaryDirectory(prefix="protocat-") as private:
         server = Server(ServedModel(folder, landmarks), token)
-        # A browser keeps what follows the # to itself, so no request's address holds the token.
-        link = f"http://{LOOPBACK}:{listener.getsockname()[1]}/#token="
-        shown = link + (f"${TOKEN_VARIABLE}" if chosen else token)
-        print(f"Serving {folder}, to this computer alone. Ctrl-C stops it.\n{shown}", flush=True)
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+        link = f"{address}#token={token}"  # a browser keeps what follows the # to itself
+        print(f"Serving {folder} at {address}, to this computer alone. Ctrl-C stops it.")
+        if sys.stdout.isatty():
+            print(f"Open {link}")
+        else:  # the output may be a log
+            (file := Path(private, "link.txt")).write_text(f"{link}\n")
+            print(f"The link that opens it, with its token, is in {file}", flush=True)
         if open_browser:
-            show(link + token, Path(private))
+            show(link, Path(private))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that those files go too
         with suppress(KeyboardInterrupt):
             server.run([listener])
 
