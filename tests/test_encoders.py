@@ -34,7 +34,7 @@ def test_the_back_ends_have_the_releases_sizes(name, count):
     assert size(lambda: BACKENDS[name](EncoderConfig(backend=name), 512)) == count
 
 
-@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("name", ["lstm", "gru", "mstcn"])
 def test_the_last_frame_reaches_the_first_of_its_own_clip_only(name):
     torch.manual_seed(0)
     backend = BACKENDS[name](EncoderConfig((4,), backend=name, hidden=4), 4).double().eval()
@@ -42,6 +42,15 @@ def test_the_last_frame_reaches_the_first_of_its_own_clip_only(name):
     other = x.clone()
     other[1, -1] += 1
     assert (backend(x) != backend(other))[:, 0].any(dim=-1).tolist() == [False, True, False]
+
+
+def test_the_mlp_starts_from_the_direction_in_which_its_inputs_vary_most():
+    torch.manual_seed(0)
+    backend = BACKENDS["mlp"](EncoderConfig(backend="mlp", hidden=2), 6).eval()
+    features = 50 + torch.randn(40, 5, 6) * torch.tensor([1, 1, 9, 1, 1, 1])
+    backend.start(features)
+    pair = torch.stack([backend(features)[..., 0].flatten(), features[..., 2].flatten()])
+    assert pair.corrcoef()[0, 1].abs() > 0.95
 
 
 def test_the_tcn_reaches_as_far_as_its_dilations_say():
