@@ -26,7 +26,7 @@ from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.media.recording import Recording
 from protocat.recognition import Recogniser
 
-QUERIES, SPOTTED_SENTENCES, NEAR_SECONDS = 30, 60, 0.25
+QUERIES = 30
 Said = tuple[Path, float, str]  # a recording, a time and the word there
 
 
@@ -103,45 +103,6 @@ def words_in(root: Path, video: Path) -> list[Said]:
     return [(video, (start + end) / 2, word) for word, start, end in spoken]
 
 
-def spotting(model: Path, sentences: list[Path], scratch: Path) -> None:
-    (scratch / "parts.txt").write_text(
-        "".join(f"file '{path.absolute()}'\nduration 3\n" for path in sentences)
-    )
-    long = ffmpeg(
-        "-f",
-        "concat",
-        "-safe",
-        0,
-        "-i",
-        scratch / "parts.txt",
-        "-c:v",
-        "copy",
-        "-af",
-        "aresample=async=1",
-        scratch / "long.mp4",
-    )
-    enrolled = Recogniser(model).words()
-    truth = [
-        (3 * n + at, word)
-        for n, path in enumerate(sentences)
-        for _, at, word in words_in(RAW / "grid", path)
-        if word in enrolled
-    ]
-    hits: list[dict] = []
-    took = seconds(lambda: hits.__setitem__(slice(None), protocat("spot", model, long)))
-    near = np.array(
-        [
-            [hit["word"] == word and abs(hit["at"] - at) < NEAR_SECONDS for at, word in truth]
-            for hit in hits
-        ]
-    )
-    print(
-        f"spot: found {near.any(axis=0).sum()} of {len(truth)}, "
-        f"with {(~near.any(axis=1)).sum()} false alarms"
-    )
-    print(f"  in {3 * len(sentences)} s, at {3 * len(sentences) / took:.0f} times real time")
-
-
 def other_speakers(model: Path, root: Path) -> None:
     recogniser = Recogniser(model)
     clips = [
@@ -187,7 +148,6 @@ def main() -> None:
         inputs = {role: Result(source.folder) for role, source in job.inputs.items()}
         print(f"model: {method}")
         sentences = recognition(model, Features(inputs), arguments.part)
-        spotting(model, sentences[:SPOTTED_SENTENCES], Path(name))
         if arguments.others:
             other_speakers(model, arguments.others)
         speed(model, sentences[0], Path(name))

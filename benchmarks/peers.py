@@ -3,9 +3,16 @@
 pip install local-wake && pip install --no-deps efficientword-net   # the first needs PortAudio
 """
 
-import numpy as np
+from collections.abc import Iterator
+from itertools import product
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from benchmarks.streams import Stream
 from protocat.config import SAMPLE_RATE
+from protocat.media.clip import cut
+from protocat.media.locate import speech
 
 
 class LocalWake:
@@ -38,6 +45,57 @@ class LocalWake:
         theirs = dtw_cosine_normalized_distance(queries[0].T, takes[-1].T)
         np.testing.assert_allclose(distances[0, -1], theirs, atol=1e-4)
         return -distances
+
+
+class SlidingLocalWake:
+    """Its buffer slides along whole streams, at its finest step.
+
+    Its network is convolutional, so one pass over a stream gives the embeddings of every buffer.
+    """
+
+    STEP, SHORTEST = 1280, 12_400  # samples between its embeddings, and for one of them
+    LONGEST = 2.0  # seconds of its buffer
+    AT_ONCE = 100
+
+    def __init__(self, streams: dict[str, Stream]) -> None:
+        self.streams = streams
+        self.steps = {name: self.along(s.block.streams["audio"]) for name, s in streams.items()}
+
+    def embed(self, sound: np.ndarray) -> np.ndarray:
+        from lwake.features import extract_embedding_features
+
+        return extract_embedding_features(y=sound.astype(np.float32) / 32768).T
+
+    def along(self, sound: np.ndarray) -> np.ndarray:
+        length = self.SHORTEST + (self.AT_ONCE - 1) * self.STEP
+        firsts = range(0, len(sound), self.AT_ONCE * self.STEP)
+        return np.concatenate([self.embed(cut(sound, first, length)) for first in firsts])
+
+    def scores(self, takes: list[np.ndarray]) -> Iterator[dict[str, tuple[np.ndarray, np.ndarray]]]:
+        """For each of its settings and each stream: the times of the buffers' ends, and likeness.
+
+        The settings are the margin left on a trimmed take, the buffer's length, and whether the
+        best take counts, as in its own listener, or the mean.
+        """
+        spans = [(found[0].start, found[-1].end) for found in map(speech, takes)]
+        for margin, seconds in product((0.05, 0.25, 0.5), (1.0, 1.5, self.LONGEST)):
+            references = []
+            for take, (start, end) in zip(takes, spans, strict=True):
+                length = max(int((end - start + 2 * margin) * SAMPLE_RATE), self.SHORTEST)
+                first = int((start + end) / 2 * SAMPLE_RATE) - length // 2
+                references.append(self.embed(cut(take, first, length))[None])
+            size, tables = int(seconds * SAMPLE_RATE - self.SHORTEST) // self.STEP + 1, {}
+            for name, steps in self.steps.items():
+                buffers = sliding_window_view(steps, size, axis=0).transpose(0, 2, 1)
+                ends = seconds + np.arange(len(buffers)) * self.STEP / SAMPLE_RATE
+                tables[name] = (
+                    ends,
+                    np.hstack([LocalWake().likeness(buffers, r) for r in references]),
+                )
+            for pooled in (np.max, np.mean):
+                yield {
+                    name: (ends, pooled(table, axis=1)) for name, (ends, table) in tables.items()
+                }
 
 
 class EfficientWordNet:
