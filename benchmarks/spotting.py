@@ -20,6 +20,7 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ from protocat.recognition.bundle import Heard, stacked
 
 TAKES, VALIDATION_RECORDINGS, COMMAND_CLIPS = 3, 30, 30
 COMMANDS = ["stop", "yes"]  # which the read speech may really hold
-OTHER_WORDS = ["backward", "cat", "marvin", "sheila", "visual", "wow", "zero"]
+OTHER_WORDS = ["backward", "cat", "marvin", "sheila", "learn", "wow", "zero"]
 NEAR = 0.1  # seconds by which the middle of a hit may lie outside its word
 
 Found = tuple[str, float, float]  # a word, its time, and the seconds read when it was reported
@@ -141,7 +142,7 @@ def voices(model: Recogniser, options: argparse.Namespace) -> None:
         pools[word] = [file for file in files if file.name[0] in "0123"]
         if word in COMMANDS:
             asked += [f for f in files if (f not in pools[word]) == is_test][-COMMAND_CLIPS:]
-    held_out, speaker = ARABIC[options.part][0].split(), max(ARABIC[options.part][1] - {25})
+    held_out, speaker = ARABIC[options.part][0].split(), min(ARABIC[options.part][1])
     many = {word: pools[word][:TAKES] for word in phrases + OTHER_WORDS if pools[word]}
     own = []
     for folder in sorted(root.glob("arabic-commands/*/")):
@@ -163,7 +164,7 @@ def voices(model: Recogniser, options: argparse.Namespace) -> None:
         for name, stream in settings.items():
             found = spotted(model, stream, options.sensitivity, frames=5)
             said = [s for s in stream.said if s.word in takes]
-            delays, alarms[name] = outcome(found, said, sum(takes.values(), []))
+            delays, alarms[name] = outcome(found, said, set(chain(*takes.values())))
             for truth, delay in delays.items():
                 totals["own commands" if truth.file in own else truth.word][name].append(delay)
                 all_delays.append(delay)

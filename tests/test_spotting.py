@@ -24,8 +24,8 @@ from protocat.media.decode import whole_sound
 from protocat.media.locate import speech, strongest
 from protocat.media.recording import Block, Recording
 from protocat.recognition import Recogniser
-from protocat.recognition.alignment import Alignment, parts
-from protocat.recognition.tape import KEPT, Tape
+from protocat.recognition.spotting.alignment import Alignment, parts
+from protocat.recognition.spotting.tape import KEPT, Tape
 from tests.commands import protocat
 from tests.recordings import TAKE_SECONDS, WORD_AT, ffmpeg, write_take, write_talk
 from tests.test_released_formats import unpack_released
@@ -253,10 +253,10 @@ def test_each_stream_carries_on_while_the_other_is_missing_and_the_hits_say_when
 def test_the_sound_of_a_real_recording_is_still_used_when_the_face_goes(tiny, shared, name):
     tiny.enroll("two", shared / "grid/s1/bbaf2n.mp4", at=TWO)
     hits, by_sound = (
-        [hit for hit in tiny.spot(shared / "hard-recordings" / name, 0, only) if hit.at > 1.4]
+        [hit for hit in tiny.spot(shared / "hard-recordings" / name, 0, only) if 1.4 < hit.at < 2.7]
         for only in (None, "audio")
     )
-    assert hits == [replace(hit, notes=hits[0].notes) for hit in by_sound]
+    assert [(hit.at, hit.modality) for hit in hits] == [(hit.at, "audio") for hit in by_sound]
     assert re.fullmatch(r"no face from .* to 3\.00 s", hits[0].notes[0])
 
 

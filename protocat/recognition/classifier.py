@@ -129,9 +129,16 @@ class Classifier:
 
     def probabilities(self, clips: Sequence[Clip | Heard], own: bool = False) -> np.ndarray:
         """[clips, words], in the order of `self.words`. With `own`, base words have none."""
-        total = np.zeros((len(clips), len(self.words)), np.float32)
+        return self.judge(self.embed(clips), own)
+
+    def embed(self, clips: Sequence[Clip | Heard]) -> list[Embedded]:
+        """For each scorer."""
+        return [scorer.model.embed(clips) for scorer, _ in self.scorers]
+
+    def judge(self, embedded: list[Embedded], own: bool = False) -> np.ndarray:
+        total = np.zeros((1, len(self.words)), np.float32)
         for number, (scorer, added) in enumerate(self.scorers):
-            shares = scorer.probabilities(scorer.model.embed(clips), self.words, own)
+            shares = scorer.probabilities(embedded[number], self.words, own)
             if number or own:
                 shares *= [word in added for word in self.words]
             total = total * (1 - shares.sum(axis=1, keepdims=True)) + shares

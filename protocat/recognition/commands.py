@@ -175,7 +175,7 @@ def spot(
     as_json: Json = False,
 ) -> None:
     """List the enrolled words in a long recording or a live stream, as they are said."""
-    from protocat.recognition import subtitles
+    from protocat.recognition.spotting import subtitles
 
     if as_json and form in subtitles.FORMATS:
         raise typer.BadParameter(f"give --json or --format {form}, but not both")

@@ -1,6 +1,5 @@
 """A model that learns a word from one clip, with no training."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from protocat.config import FRAME_RATE, STREAMS
+from protocat.config import STREAMS
 from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.listing import files_under, is_take
@@ -21,30 +20,14 @@ from protocat.recognition import review, spelling, spotting, starter, vocabulary
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import Classifier, by_preference
 from protocat.recognition.excerpts import SOUND_ALONE, Excerpt, read_word, time_for_each
-from protocat.recognition.feeds import feed_of
 from protocat.recognition.lips import LipsReport, Progress
 from protocat.recognition.lips.excerpts import read_before_lips, read_with_lips
 from protocat.recognition.phrases import is_sentence, lone_word
+from protocat.recognition.prediction import Hit, Prediction
 from protocat.recognition.vocabulary import UNKNOWN, Example
 
 Folder = str | PathLike[str]
 Recorded = Source | Clip
-
-
-@dataclass(frozen=True)
-class Prediction:
-    word: str  # "unknown" if the best word's probability is below the threshold
-    probability: float  # of the best word
-    top: list[tuple[str, float]]
-    at: float  # seconds
-    modality: str
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class Hit(Prediction):
-    start: float  # seconds
-    end: float
 
 
 @dataclass(frozen=True)
@@ -233,30 +216,8 @@ class Recogniser:
         `sensitivity`, from 0 to 1, sets the lowest probability to accept, unless `threshold` does.
         """
         threshold = spotting.threshold_for(sensitivity) if threshold is None else threshold
-        feed = feed_of(file, self.crop, only or self.only)
-        preferred = self.classifier(feed.streams, feed.name)
-        if not preferred.enrolled:
-            raise InputError(
-                f"{self.bundle.folder}: has no enrolled word to spot in {preferred.modality}"
-            )
-
-        def classifiers(streams: Sequence[str]) -> Classifier | None:
-            if not by_preference(self.bundle, streams):
-                return None
-            classifier = self.classifier(streams, feed.name)
-            return classifier if classifier.enrolled else None
-
-        reported: list[str] = []
-        for hit in spotting.hits(feed.blocks(), self.bundle, classifiers, threshold):
-            start, end, at = (n / FRAME_RATE for n in (hit.start, hit.end, hit.middle))
-            top, reported = [(hit.word, hit.probability)], feed.notes + hit.classifier.notes
-            yield Hit(*top[0], top, at, hit.classifier.modality, reported, start, end)
-        if feed.streams == ["audio"] and feed.soundless.frames == feed.frames:
-            raise InputError(f"{feed.name}: is silent")
-        # Notes travel with the hits, but may be the very reason why there was none.
-        for note in feed.notes + preferred.notes:
-            if note not in reported:
-                logging.getLogger(__name__).warning("%s: %s", feed.name, note)
+        feed = spotting.feed_of(file, self.crop, only or self.only)
+        yield from spotting.spot(feed, self.bundle, self.classifier, threshold)
 
     def checked_name(self, word: str, origin: Path | None = None) -> str:
         if spelling.key(word) == UNKNOWN:

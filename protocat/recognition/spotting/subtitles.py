@@ -4,10 +4,8 @@ import html
 import io
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from protocat.recognition import Hit
+from protocat.recognition.prediction import Hit
 
 FORMATS = ("srt", "vtt")
 # SubRip has no escapes, and players take these for markup. Each has a full-width twin.
@@ -19,17 +17,17 @@ def timestamp(seconds: float, point: str) -> str:
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{milliseconds:03}"
 
 
-def times(hit: "Hit", point: str) -> str:
+def times(hit: Hit, point: str) -> str:
     return f"{timestamp(hit.start, point)} --> {timestamp(hit.end, point)}"
 
 
-def cue(hit: "Hit", number: int, form: str) -> str:
+def cue(hit: Hit, number: int, form: str) -> str:
     if form == "srt":
         return f"{number}\n{times(hit, ',')}\n{hit.word.translate(LOOK_ALIKES)}\n"
     return f"{times(hit, '.')}\n{html.escape(hit.word, quote=False)}\n"
 
 
-def write(hits: Iterable["Hit"], form: str, name: str) -> None:
+def write(hits: Iterable[Hit], form: str, name: str) -> None:
     """To standard output, as they come. The notes of the last, which has all, are not subtitles."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale

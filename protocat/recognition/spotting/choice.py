@@ -1,28 +1,13 @@
-"""Finding enrolled words in a recording of any length, as it arrives.
+"""Several candidates cover one utterance. The best is given once no better one is expected."""
 
-A search proposes candidates, and several will cover one utterance. The best is reported as soon as
-the search expects no better one.
-"""
+from collections.abc import Iterator
 
-import math
-from collections.abc import Iterable, Iterator
+from protocat.recognition.spotting.candidates import LONGER, Candidate
+from protocat.recognition.spotting.phrase_search import PhraseSearch
+from protocat.recognition.spotting.tape import KEPT, Tape
+from protocat.recognition.spotting.window_search import WindowSearch
 
-from protocat.errors import InputError
-from protocat.media.recording import Block
-from protocat.recognition.bundle import Bundle
-from protocat.recognition.candidates import LONGER, Candidate, Classifiers
-from protocat.recognition.phrase_search import PhraseSearch
-from protocat.recognition.tape import KEPT, Tape
-from protocat.recognition.window_search import WindowSearch
-
-SENSITIVITY_SPAN = 8.0  # of the threshold's log-odds, between sensitivities of 0 and 1
 ALLOWANCE = 4.0  # of log-odds, by which a phrase may trail a shorter one inside it and still win
-
-
-def threshold_for(sensitivity: float) -> float:
-    if not 0 <= sensitivity <= 1:
-        raise InputError(f"the sensitivity must be from 0 to 1, not {sensitivity}")
-    return 1 / (1 + math.exp(SENSITIVITY_SPAN * (sensitivity - 0.5)))
 
 
 def are_rivals(a: Candidate, b: Candidate) -> bool:
@@ -38,13 +23,9 @@ def beats(a: Candidate, b: Candidate) -> bool:
     return a.odds + ALLOWANCE * (contains(a, b) - contains(b, a)) > b.odds
 
 
-def hits(
-    blocks: Iterable[Block], bundle: Bundle, classifiers: Classifiers, threshold: float
+def chosen(
+    search: PhraseSearch | WindowSearch, tape: Tape, threshold: float
 ) -> Iterator[Candidate]:
-    search = (
-        PhraseSearch(classifiers) if bundle.hears_phrases else WindowSearch(bundle, classifiers)
-    )
-    tape = Tape(blocks)
     waiting: list[Candidate] = []
     reported: list[Candidate] = []
     for times in tape.strides(search.stride, search.tail):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from protocat.media.recording import Block
-from protocat.recognition.alignment import Alignment, parts
-from protocat.recognition.candidates import LONGER, Candidate
 from protocat.recognition.classifier import Scorer
-from protocat.recognition.tape import KEPT
+from protocat.recognition.spotting.alignment import Alignment, parts
+from protocat.recognition.spotting.candidates import LONGER, Candidate
+from protocat.recognition.spotting.tape import KEPT
 
 # In frames.
 LOOK_AHEAD = 1  # at a window's end, whose steps wait for the next window

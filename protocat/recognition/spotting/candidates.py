@@ -37,15 +37,20 @@ class Candidate:
 
 
 def candidate(
-    classifier: Classifier, probabilities: np.ndarray, start: int, end: int, doubt: float
+    classifier: Classifier,
+    probabilities: np.ndarray,
+    start: int,
+    end: int,
+    doubt: float | np.ndarray,
 ) -> Candidate:
     """The best enrolled word, from the classifier's `probabilities` [words].
 
     Those are for a clip that someone chose. Few stretches of a stream are a word, so the odds of
-    anything else are raised, by `doubt` in their logarithm.
+    anything else are raised, by `doubt` in their logarithm. It may differ by enrolled word.
     """
     enrolled = probabilities[-len(classifier.enrolled) :].astype(float)
-    other = max(1 - enrolled.sum(), PRECISION) * math.exp(doubt)
+    other = max(1 - enrolled.sum(), PRECISION)
+    enrolled *= np.exp(-doubt)
     best = int(enrolled.argmax())
     share = float(enrolled[best]) + PRECISION**2
     probability = share / float(enrolled.sum() + other)

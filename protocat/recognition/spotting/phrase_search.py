@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from protocat.media.locate import DETECTOR_LEVEL, POSSIBLE, QUIETEST_SPEECH, loudness
 from protocat.media.recording import Block
 from protocat.media.voice import VoiceDetector
-from protocat.recognition.candidates import Candidate, Classifiers, candidate
-from protocat.recognition.follower import PAUSE, Follower, Match
 from protocat.recognition.phrases import MARGIN_FRAMES
-from protocat.recognition.tape import KEPT, Tape
+from protocat.recognition.spotting.candidates import Candidate, Classifiers, candidate
+from protocat.recognition.spotting.follower import PAUSE, Follower, Match
+from protocat.recognition.spotting.tape import KEPT, Tape
 
 # In frames.
 STRIDE, WINDOW = 5, 25  # the encoder hears the latest window after each stride
