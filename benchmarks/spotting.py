@@ -37,7 +37,7 @@ from protocat.recognition import Recogniser
 from protocat.recognition.bundle import Heard, stacked
 
 TAKES, VALIDATION_RECORDINGS, COMMAND_CLIPS = 3, 30, 30
-COMMANDS = ["stop", "yes"]  # which the read speech may really hold
+COMMANDS = ["stop"]  # which the read speech may really hold
 OTHER_WORDS = ["backward", "cat", "marvin", "sheila", "learn", "wow", "zero"]
 NEAR = 0.1  # seconds by which the middle of a hit may lie outside its word
 
@@ -265,7 +265,7 @@ def main() -> None:
             own.add_argument(name, type=Path)
         own.add_argument("--part", choices=["val", "test"], default="test")
         own.add_argument("--sensitivity", type=float, default=0.5)
-        own.add_argument("--draws", type=int, default=2 if task is voices else 5, help="of takes")
+        own.add_argument("--draws", type=int, default=1 if task is voices else 5, help="of takes")
         own.add_argument("--every", type=int, default=1, help="use only every nth sentence")
         own.add_argument("--minutes", type=float, nargs="+", default=[1, 60])
         own.add_argument("--peer", action="store_true")

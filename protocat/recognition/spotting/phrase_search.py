@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from protocat.media.locate import DETECTOR_LEVEL, POSSIBLE, QUIETEST_SPEECH, loudness
 from protocat.media.recording import Block
 from protocat.media.voice import VoiceDetector
-from protocat.recognition.phrases import MARGIN_FRAMES
 from protocat.recognition.spotting.candidates import Candidate, Classifiers, candidate
 from protocat.recognition.spotting.follower import PAUSE, Follower, Match
 from protocat.recognition.spotting.tape import KEPT, Tape
@@ -18,10 +17,11 @@ from protocat.recognition.spotting.tape import KEPT, Tape
 # In frames.
 STRIDE, WINDOW = 5, 25  # the encoder hears the latest window after each stride
 HANGOVER = 10  # for which it goes on listening after a voice
+MARGIN = 4  # around a stretch that is judged; more would take in the words beside it
 DISTINCT = 14  # a shorter stretch of running speech may be like a take by chance
 
 # In log-odds, chosen by `benchmarks.spotting --part val`.
-DOUBT = 0.0
+DOUBT = 0.3
 DOUBT_A_FRAME = 0.6  # for each that a stretch of running speech lacks of DISTINCT
 
 
@@ -68,7 +68,7 @@ class PhraseSearch:
     def judged(self, match: Match, follower: Follower, tape: Tape, now: int) -> list[Candidate]:
         """Lips that move with no voice are read alone."""
         _, start, end, length = match
-        clip = tape.part(start - MARGIN_FRAMES, min(end + MARGIN_FRAMES, now))
+        clip = tape.part(start - MARGIN, min(end + MARGIN, now))
         present = {"audio": self.last_voice > start, "video": clip.seen.all()}
         if (classifier := self.classifiers(tuple(s for s in clip.streams if present[s]))) is None:
             return []
