@@ -120,6 +120,9 @@ def resolve_encoder(
     if stream in ENCODERS.get(name, ()):
         if name == "resnet" and config.pretrained:
             raise InputError(f"{stream}.pretrained: the ResNet has no weights; see `start_from`")
+        if name == "lips" and config.fine_tune:
+            raise InputError(f"{stream}.fine_tune: `lips` stays frozen; use `add_backend: true`")
+        config = replace(config, pretrained=config.pretrained or name == "lips")  # by its sound
         return config, None
     if stream == "audio" and ("/" in name or Path(name).is_dir()) and not name.endswith(".py"):
         return hub.resolve(config, record)

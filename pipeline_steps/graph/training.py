@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pipeline_steps.specs.evaluate import Case
 from pipeline_steps.specs.prepare import Check
 from pipeline_steps.specs.train import (
     Candidate,
+    Distil,
     Embed,
     EncoderSpec,
     FitToNoise,
@@ -37,6 +39,7 @@ from protocat.config import (
     Trainable,
 )
 from protocat.errors import InputError
+from protocat.files import checksum
 from protocat.methods import Entry
 from protocat.registry import own_file
 
@@ -154,7 +157,10 @@ class Training:
             front |= {"recipe": replace(recipe, rate=config.fine_tune_rate), "seed": self.seed}
         else:
             front |= {"recipe": PretrainingRecipe(epochs=0), "seed": 0}
-        spec = Pretrain(stream=stream, **front)
+        spec: EncoderSpec = Pretrain(stream=stream, **front)
+        if config.model == "lips" and "start" not in front:
+            teacher = checksum(Path(str(files("protocat.recognition") / "starter.safetensors")))
+            spec = Distil(stream=stream, encoder=front["encoder"], teacher=teacher, seed=self.seed)
         frontend = self.add(spec, label_of(spec), self.checked)
         if not backend and not config.has_backend:
             return frontend

@@ -79,6 +79,14 @@ class TrainBackend(Pretrain):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Distil(EncoderSpec):
+    step, trains = "train.distil", True
+    user_names = {"encoder": "{stream}"}
+    teacher: str  # the checksum of the starter model's weights
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImportEncoder(EncoderSpec):
     step = "train.import_encoder"
     checkpoint: str  # its fingerprint
@@ -134,4 +142,14 @@ class ImportModel(MethodSpec):
     file: Path | None = unkeyed()
 
 
-STEPS = (TryOut, Pretrain, ImportEncoder, TrainBackend, Embed, Metatrain, FitToNoise, ImportModel)
+STEPS = (
+    TryOut,
+    Pretrain,
+    Distil,
+    ImportEncoder,
+    TrainBackend,
+    Embed,
+    Metatrain,
+    FitToNoise,
+    ImportModel,
+)

@@ -2,11 +2,13 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import INPUT_SIZE, EncoderConfig
+from protocat.data.inputs import batch
 from protocat.data.pictures import levelled, varied_framing, varied_light
 from protocat.devices import has_bfloat16
 from protocat.encoders.base import Frontend
@@ -19,9 +21,10 @@ CHANNELS, WIDTH, BLOCKS, KERNEL, DROPOUT = (32, 64, 96), 256, 4, 5, 0.1
 MOTION_GAIN = 3.0
 
 
-def halved(video: Tensor) -> Tensor:
-    """uint8 [..., 88, 88] -> [..., 44, 44], which `LipFrontend` takes just as well."""
-    return F.avg_pool2d(video.float(), 2).round().byte()
+def mouths(crops: np.ndarray) -> Tensor:
+    """uint8 [frames, 96, 96] -> [frames, 44, 44], which `LipFrontend` takes just as well."""
+    pieces = batch("video", [crops])[0].split(100)
+    return torch.cat([F.avg_pool2d(piece.float(), 2).round().byte() for piece in pieces])
 
 
 class LipFrontend(Frontend):

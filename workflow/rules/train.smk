@@ -41,6 +41,30 @@ rule pretrain:
         step_on_devices("pretrain", "{params.devices}")
 
 
+rule distil:
+    """Teach the lips from the training clips' own sound, with no labels."""
+    input:
+        shards=needs("shards"),
+        split=needs("split"),
+        check=needs("check"),
+    output:
+        encoder="results/runs/{corpus}/encoder-{encoder}-{key}/manifest.json",
+    wildcard_constraints:
+        key=keys_of("distil"),
+    log:
+        "logs/{corpus}/encoder-{encoder}-{key}.log",
+    priority: 2
+    threads: settings.threads
+    resources:
+        mem_mb=settings.memory_mb,
+        **SPREAD,
+    params:
+        job=job_file,
+        devices=lambda wildcards: [gpus(wildcards), nodes(wildcards)],
+    shell:
+        step_on_devices("distil", "{params.devices}")
+
+
 rule import_encoder:
     """Take the authors' encoder in place of pre-training."""
     input:

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 
 from protocat.config import FRAME_RATE, STREAMS, EncoderConfig
 from protocat.encoders import Encoder, for_inference
+from protocat.encoders.lips import mouths
 from protocat.media import locate
 from protocat.media.clip import Clip
 from protocat.methods.base import unit
@@ -25,7 +26,6 @@ from protocat.methods.dtw import NO_MATCH
 from protocat.recognition import archives
 from protocat.recognition.bundle import Embedded, LoadedModel, stacked
 from protocat.recognition.lips.portraits import OTHER_FACE, SAME_FACE, portrait
-from protocat.recognition.lips.talk import mouths
 from protocat.recognition.phrases import Heard
 
 FORMAT = 1

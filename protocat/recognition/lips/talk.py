@@ -12,23 +12,17 @@ import torch
 from torch import Tensor
 
 from protocat.config import FRAME_RATE
-from protocat.data.inputs import batch
-from protocat.encoders.lips import halved
+from protocat.encoders.lips import mouths
 from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.locate import runs, speech
-from protocat.media.recording import FILE_BLOCK, Block, Crop, Recording
+from protocat.media.recording import Block, Crop, Recording
 from protocat.media.source import Source, name_of
 from protocat.recognition import archives
 from protocat.recognition.excerpts import checked
 
 FORMAT = 1
 STRETCH, SHORTEST_STRETCH = 3 * FRAME_RATE, FRAME_RATE // 2
-
-
-def mouths(crops: np.ndarray) -> Tensor:
-    """uint8 [frames, 96, 96] -> [frames, 44, 44]."""
-    return torch.cat([halved(some) for some in batch("video", [crops])[0].split(FILE_BLOCK)])
 
 
 @dataclass(frozen=True)
