@@ -1,5 +1,6 @@
 """What talk must be before it teaches: one person's, with its sound in step with its picture."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -114,16 +115,14 @@ def of_one_person(
         "shows another face": ~is_theirs,
         "has a voice while the lips are still": is_theirs & (motions < STILL * usual(motions)),
     }
-    notes, left_out = [], 0
-    for talk in new:
-        for fault, is_faulty in faults.items():
-            faulty = np.zeros(len(talk.video), bool)
-            for (owner, frames), flag in zip(stretches, is_faulty.tolist(), strict=True):
-                faulty[frames if flag and owner is talk else []] = True
-            if faulty.any():
-                (times := Gaps()).add(faulty, 0)
-                notes.append(f"{talk.name}: {fault} {times}")
-                talk.video[faulty], left_out = 0, left_out + faulty.sum()
+    found: dict[tuple[str, str], Gaps] = defaultdict(Gaps)
+    for fault, is_faulty in faults.items():
+        for number in known + is_faulty[known:].nonzero()[:, 0]:
+            talk, frames = stretches[number]
+            found[talk.name, fault].add(np.ones(len(frames), bool), frames[0])
+            talk.video[frames] = 0
+    notes = [f"{name}: {fault} {times}" for (name, fault), times in found.items()]
+    left_out = sum(times.frames for times in found.values())
     if left_out > MOST_FOREIGN * sum(len(talk.video) for talk in new):
         raise InputError(
             f"{notes[0]}. A model learns the lips of one person: cut out anyone else, or make "

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protocat.config import FRAME_RATE, STREAMS, EncoderConfig
+from protocat.config import FRAME_RATE, SAMPLE_RATE, STREAMS, EncoderConfig
 from protocat.encoders import Encoder, for_inference
 from protocat.encoders.lips import mouths
 from protocat.media import locate
@@ -32,7 +32,7 @@ FORMAT = 1
 ENCODER = EncoderConfig(model="lips")
 LEVEL_HOP = 160  # samples, short enough to reach into the gaps of fluent speech
 # The sound's weight by its contrast in decibels. That of the lips is their agreement, squared.
-CONTRASTS, SOUND_WEIGHTS = (6, 11, 18, 30), (0.04, 0.18, 0.5, 2.0)
+CONTRASTS, SOUND_WEIGHTS = (6, 11, 18, 30), (0.04, 0.18, 0.5, 1.3)
 NOISY = 22  # decibels of contrast, below which the lips tell better when someone speaks
 SPEAKING = 0.15  # a step's weight
 LONGEST_PIECE = 60 * FRAME_RATE  # frames that are encoded at once
@@ -59,9 +59,13 @@ def network_of(encoder: Encoder, dim: int) -> nn.Sequential:
     return nn.Sequential(encoder, nn.Linear(encoder.dim, dim))
 
 
-def contrast(audio: np.ndarray) -> float:
-    """Decibels from the quiet moments to the loud ones, which noise brings together."""
-    quiet, loud = np.quantile(locate.loudness(audio, LEVEL_HOP), [0.1, 0.95])
+def contrast(audio: np.ndarray, speech: locate.Utterance | None = None) -> float:
+    """Decibels from the quiet moments to the loud ones of the speech, which noise brings close."""
+    levels = spoken = locate.loudness(audio, LEVEL_HOP)
+    if speech:
+        start, end = (int(t * SAMPLE_RATE / LEVEL_HOP) for t in (speech.start, speech.end))
+        spoken = levels[start:end]
+    quiet, loud = np.quantile(levels, 0.1), np.quantile(spoken, 0.95)
     return float(20 * np.log10((loud + 1) / (quiet + 1)))
 
 
@@ -119,7 +123,8 @@ class LipReader:
     def utterances(self, clip: Clip) -> list[locate.Utterance]:
         """By the voice where that is clear, and otherwise by the lips."""
         heard = [] if clip.audio is None else locate.speech(clip.audio)
-        if clip.video is None or (heard and contrast(clip.streams["audio"]) >= NOISY):
+        voice = locate.strongest(heard)
+        if clip.video is None or (voice and contrast(clip.streams["audio"], voice) >= NOISY):
             return heard
         if not self.fits(replace(clip, audio=clip.audio if heard else None)):
             return locate.utterances(clip)
