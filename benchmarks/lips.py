@@ -184,6 +184,15 @@ class Trials:
         )
         return "{:.1f} ({:.1f})".format(*(100 * x.mean(axis=0) @ weights for x in (right, sure)))
 
+    def false_accepts(self, modality: str, queries: dict) -> float:
+        """Percent of the other words that get an answer, when every second word is enrolled."""
+        accepted = []
+        for draw in self.draws:
+            scorer = Scorer(self.model.bundle, [self.take(s, None) for s in draw[::2]], modality)
+            best = scorer.probabilities(queries, WORDS[::2], False).max(axis=1)
+            accepted.append(best[self.truth % 2 == 1] >= scorer.model.calibration.threshold)
+        return 100 * np.mean(accepted)
+
 
 def through_commands(model: Path, trials: Trials, scores: np.ndarray) -> float:
     """The greatest difference between the commands' probabilities, from files, and those above."""
@@ -226,6 +235,7 @@ def main() -> None:
     print(f"{len(trials.queries)} queries. Percent right (and sure enough to answer).")
     for name, only in enrolments.items():
         print(f"lips alone, enrolled by {name}:", trials.summary("video", lips, only), flush=True)
+    print(f"lips alone accept {trials.false_accepts('video', lips):.1f}% of words not enrolled")
     if given.commands:
         gap = through_commands(model, trials, trials.scores("video", lips, both))
         print(f"the commands' probabilities differ by at most {gap:.4f}")
@@ -243,6 +253,10 @@ def main() -> None:
             )
             figures = [trials.summary(m, queries, both) for m in ("audio", "audio-visual")]
             print("{}: sound {}, both {}".format(name, *figures), flush=True)
+            if name == "clean":
+                shares = [trials.false_accepts("audio", {"audio": queries["audio"]})]
+                shares.append(trials.false_accepts("audio-visual", queries))
+                print("of words not enrolled, they accept {:.1f}% and {:.1f}%".format(*shares))
 
 
 if __name__ == "__main__":
