@@ -171,7 +171,7 @@ class Trials:
         for draw in self.draws:
             takes = [self.take(said, only(n)) for n, said in enumerate(draw)]
             scorer = Scorer(self.model.bundle, takes, modality)
-            found.append(scorer.probabilities(queries, WORDS, False))
+            found.append(scorer.probabilities(queries, WORDS, False, in_sentence=True))
         return np.stack(found)
 
     def summary(self, *arguments) -> str:
@@ -189,14 +189,14 @@ class Trials:
         accepted = []
         for draw in self.draws:
             scorer = Scorer(self.model.bundle, [self.take(s, None) for s in draw[::2]], modality)
-            best = scorer.probabilities(queries, WORDS[::2], False).max(axis=1)
+            best = scorer.probabilities(queries, WORDS[::2], False, in_sentence=True).max(axis=1)
             accepted.append(best[self.truth % 2 == 1] >= scorer.model.calibration.threshold)
         return 100 * np.mean(accepted)
 
 
-def through_commands(model: Path, trials: Trials, scores: np.ndarray) -> float:
-    """The greatest difference between the commands' probabilities, from files, and those above."""
-    rows = range(0, len(trials.queries), 10)
+def through_commands(model: Path, trials: Trials, scores: np.ndarray) -> str:
+    """Every fourth query of the first draw, from the files, beside its `scores` above."""
+    rows = range(0, len(trials.queries), 4)
     asked = [trials.queries[row] for row in rows]
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(model, Path(scratch, "model"))
@@ -207,8 +207,9 @@ def through_commands(model: Path, trials: Trials, scores: np.ndarray) -> float:
         output = subprocess.check_output(
             ["protocat", "predict", copy, "--json", "--only=video", *arguments]
         )
-    theirs = [json.loads(line)["probability"] for line in output.splitlines()]
-    return np.abs(scores[0, rows].max(axis=1) - theirs).max()
+    theirs = np.array([WORDS.index(json.loads(line)["top"][0][0]) for line in output.splitlines()])
+    right = [(x == trials.truth[rows]).sum() for x in (theirs, scores[0, rows].argmax(axis=1))]
+    return f"`protocat predict` names {right[0]} of {len(rows)}, and the above {right[1]}"
 
 
 def main() -> None:
@@ -237,8 +238,7 @@ def main() -> None:
         print(f"lips alone, enrolled by {name}:", trials.summary("video", lips, only), flush=True)
     print(f"lips alone accept {trials.false_accepts('video', lips):.1f}% of words not enrolled")
     if given.commands:
-        gap = through_commands(model, trials, trials.scores("video", lips, both))
-        print(f"the commands' probabilities differ by at most {gap:.4f}")
+        print(through_commands(model, trials, trials.scores("video", lips, both)), flush=True)
     if given.another_day:
         altered = trials.embedded("video", lambda said: cropped(said.file, work, ANOTHER_DAY))
         print("lips alone, as on another day:", trials.summary("video", altered, both), flush=True)

@@ -237,7 +237,7 @@ def test_unfit_talk_is_refused_and_not_kept(before, his, stranger, shared):
         (his.window(0, 500), "too little speech"),
         (joined([his, other]), r"another face from 90\.00 to 10[45]"),
         (joined([his, resting]), "a voice while the lips are still"),
-        (delayed(his, 10), r"0\.40 s behind the picture"),
+        (delayed(his, 15), r"0\.60 s behind the picture"),
         (delayed(his, -20), r"0\.80 s ahead of the picture"),
         (backwards, "does not follow the lips"),
         (his.only(["video"]), "has no sound"),

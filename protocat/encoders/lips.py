@@ -27,6 +27,13 @@ def mouths(crops: np.ndarray) -> Tensor:
     return torch.cat([F.avg_pool2d(piece.float(), 2).round().byte() for piece in pieces])
 
 
+def agreement(predicted: Tensor, steps: Tensor) -> float:
+    """The cosine of [frames, dim] with the teacher's steps, by the weights of those."""
+    weights = steps[:, -1].sigmoid()
+    cosines = F.cosine_similarity(predicted[:, :-1], steps[:, :-1], dim=-1)
+    return float(weights @ cosines / weights.sum())
+
+
 class LipFrontend(Frontend):
     """Strided convolutions on each frame and its changes, then residual ones over time."""
 

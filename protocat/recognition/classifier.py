@@ -16,6 +16,9 @@ from protocat.recognition.calibration import agreement_of
 from protocat.recognition.vocabulary import Example
 
 MOST_AGREEING = 12  # takes, from which the agreement of all is judged
+# Added to the logit of "unknown": the middles of two words in sentences are alike more easily than
+# the whole words that calibration saw.
+SENTENCE_DOUBT = 4.0
 
 
 def has_modality(example: Example, modality: str) -> bool:
@@ -84,8 +87,13 @@ class Scorer:
         is_word = torch.tensor([[column == word for word in words] for column in self.columns])
         return (scaled.softmax(dim=-1)[:, :-1] @ is_word.float()).numpy()
 
-    def probabilities(self, queries: Embedded, words: list[str], own: bool) -> np.ndarray:
+    def probabilities(
+        self, queries: Embedded, words: list[str], own: bool, in_sentence: bool = False
+    ) -> np.ndarray:
         scaled = self.scaled(queries)
+        if in_sentence and self.examples:
+            share = np.mean([example.speech is None for example in self.examples])
+            scaled[:, -1] += share * SENTENCE_DOUBT / self.model.calibration.temperature
         if own and self.base and self.enrolled:
             # Base words then stand for "unknown", but for one that may be the same word renamed.
             twins = self.twins[scaled[:, len(self.base) : -1].argmax(dim=1)]
@@ -129,16 +137,19 @@ class Classifier:
 
     def probabilities(self, clips: Sequence[Clip | Heard], own: bool = False) -> np.ndarray:
         """[clips, words], in the order of `self.words`. With `own`, base words have none."""
-        return self.judge(self.embed(clips), own)
+        in_sentence = all(isinstance(clip, Heard) and clip.middle is not None for clip in clips)
+        return self.judge(self.embed(clips), own, in_sentence)
 
     def embed(self, clips: Sequence[Clip | Heard]) -> list[Embedded]:
         """For each scorer."""
         return [scorer.model.embed(clips) for scorer, _ in self.scorers]
 
-    def judge(self, embedded: list[Embedded], own: bool = False) -> np.ndarray:
+    def judge(
+        self, embedded: list[Embedded], own: bool = False, in_sentence: bool = False
+    ) -> np.ndarray:
         total = np.zeros((1, len(self.words)), np.float32)
         for number, (scorer, added) in enumerate(self.scorers):
-            shares = scorer.probabilities(embedded[number], self.words, own)
+            shares = scorer.probabilities(embedded[number], self.words, own, in_sentence)
             if number or own:
                 shares *= [word in added for word in self.words]
             total = total * (1 - shares.sum(axis=1, keepdims=True)) + shares

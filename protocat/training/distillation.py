@@ -16,6 +16,7 @@ from torch import Tensor
 from protocat.config import SAMPLES_PER_FRAME, Recipe
 from protocat.devices import mixed_precision
 from protocat.encoders import Encoder
+from protocat.encoders.lips import agreement
 from protocat.methods.base import unit
 from protocat.methods.linear import Linear, linear
 from protocat.training.trainer import Task
@@ -81,13 +82,6 @@ def recipe_for(frames: int) -> tuple[Recipe, int]:
         weight_decay=0.05,
     )
     return recipe, BATCH * round(frames**0.5)
-
-
-def agreement(predicted: Tensor, steps: Tensor) -> float:
-    """The cosine of [frames, dim] with the teacher's steps, by the weights of those."""
-    weights = steps[:, -1].sigmoid()
-    cosines = F.cosine_similarity(predicted[:, :-1], steps[:, :-1], dim=-1)
-    return float(weights @ cosines / weights.sum())
 
 
 class Distillation(Task):

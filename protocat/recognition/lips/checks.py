@@ -22,7 +22,7 @@ STILL = 0.35  # of the lips' usual motion in speech
 BAND_EDGES = (3, 12, 24, 40, 64, 100, 150, 220, 320)  # in bins of 25 Hz
 COMPONENTS, STEADY_FRAMES = 12, 7
 JUDGED_SECONDS = 10  # of speech, from which a recording's timing can be told
-LONGEST_LAG, MENDED_LAG, UNNOTICED_LAG = 50, 5, 1  # frames
+LONGEST_LAG, MENDED_LAG, UNNOTICED_LAG = 50, 12, 1  # frames
 CLEAR_PEAK = 2.5  # times the coupling at the median lag
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from protocat.config import FRAME_RATE
 from protocat.encoders import Encoder
+from protocat.encoders.lips import agreement
 from protocat.errors import InputError
 from protocat.files import write_text
 from protocat.media.clip import Clip
@@ -41,7 +42,6 @@ from protocat.training.distillation import (
     SILENT_LOGIT,
     Distillation,
     Lessons,
-    agreement,
     listened,
     recipe_for,
 )
