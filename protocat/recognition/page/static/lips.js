@@ -20,10 +20,14 @@ function nextPassage() {
 }
 
 function showRecorded({ speech: seconds, full }) {
-  const next = full ? "That is all that fits in one go." : seconds < GOAL ? `Aim for ${clock(GOAL)}.` : "That is enough, and more is better.";
+  const least = state.model.least_speech;
+  let next = "That is enough, and more is better.";
+  if (full) next = "That is all that fits in one go.";
+  else if (seconds < least) next = `It needs at least ${clock(least)}.`;
+  else if (seconds < GOAL) next = `Aim for ${clock(GOAL)}.`;
   write(byId("talk-time"), `${clock(seconds)} of speech, with your mouth in view. ${next}`);
   byId("talk-progress").value = seconds / GOAL;
-  byId("keep-talk").disabled = seconds < state.model.least_speech && !full;
+  byId("keep-talk").disabled = seconds < least && !full;
 }
 
 function read() {
@@ -49,7 +53,7 @@ function showLearning(learning) {
   });
   if (reported === JSON.stringify(learning)) return;
   reported = JSON.stringify(learning);
-  if (learning?.status === "done") say("lips-message", "good", [learning.text, ...learning.notes.map(sentence)].join("\n"));
+  if (learning?.status === "done") say("lips-message", "good", [learning.text, ...learning.notes.map(sentence), "Try it under “Go live”."].join("\n"));
   else if (learning?.status === "failed") say("lips-message", "bad", sentence(learning.error));
   else if (learning?.status === "cancelled") say("lips-message", "warn", "Learning was stopped.");
   else say("lips-message");

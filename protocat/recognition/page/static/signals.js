@@ -8,6 +8,7 @@ const FACE_LOST_AFTER = 6;
 const PICTURE_LOST_AFTER = 50;
 const SILENT_AFTER = 25;
 const CLIPPING_LASTS = 40;
+const CLIPPED_SHARE = 0.02;
 const SILENCE = 2; // of 32767; a live microphone in a quiet room gives more
 const QUIETEST_SHOWN = -65; // dB
 
@@ -23,18 +24,20 @@ resetSignals();
 export function showSound(samples) {
   let power = 0;
   let peak = 0;
+  let clipped = 0;
   for (const sample of samples) {
     power += sample ** 2 / samples.length;
     peak = Math.max(peak, Math.abs(sample));
+    clipped += Math.abs(sample) === 32767;
   }
   level = Math.max(1 - (10 * Math.log10(power / 32768 ** 2)) / QUIETEST_SHOWN, level - 0.04, 0);
   byId("monitor").style.setProperty("--level", level.toFixed(2));
   byId("level").ariaValueNow = Math.round(100 * level);
 
   silent = peak > SILENCE ? 0 : silent + 1;
-  sinceClipping = peak === 32767 ? 0 : sinceClipping + 1;
+  sinceClipping = clipped > CLIPPED_SHARE * samples.length ? 0 : sinceClipping + 1;
   if (silent > SILENT_AFTER) say("sound-status", "bad", "The microphone is silent. Is it muted?");
-  else if (sinceClipping < CLIPPING_LASTS) say("sound-status", "warn", "Too loud. Move back a little.");
+  else if (sinceClipping < CLIPPING_LASTS) say("sound-status", "warn", "Too loud: move back.");
   else if (!silent) say("sound-status", "good", "Microphone is on");
 }
 
