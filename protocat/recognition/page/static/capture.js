@@ -3,6 +3,7 @@
 const SHORTER_SIDE = 360; // pixels; the mouth of someone at a desk then about fills its crop
 const LONGER_SIDE = 960;
 const LATE = 0.2; // seconds, after which the picture no longer belongs with a frame's sound
+const START_WAIT = 15000; // ms
 // These are made for calls. They swallow quiet speech, and make takes unlike recorded files.
 const UNTOUCHED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 
@@ -34,6 +35,8 @@ export class Capture {
     this.worklet.port.onmessage = ({ data }) => onFrame(data.samples, context.currentTime - data.time < LATE);
     this.source = context.createMediaStreamSource(media);
     this.source.connect(this.worklet).connect(context.destination); // it passes on only silence
+    await Promise.race([context.resume(), new Promise((resolve) => setTimeout(resolve, START_WAIT))]);
+    if (context.state !== "running") throw new Error("this browser needs a loudspeaker or headphones to handle sound");
     if (media.getVideoTracks().length) {
       video.srcObject = media;
       await video.play();

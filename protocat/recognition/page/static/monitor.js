@@ -56,7 +56,8 @@ function advice(error, camera) {
     NotFoundError: `No ${devices} was found. Plug one in, and try again.`,
     NotReadableError: `The ${devices} would not start. Close any other program that uses it, and try again.`,
   };
-  return (causes[error.name] ?? `The ${devices} would not start (${error.message || error.name}).`) + otherwise;
+  if (error.name in causes) return causes[error.name] + otherwise;
+  return `The ${devices} would not start (${error.message || error.name}).`;
 }
 
 async function listDevices() {
