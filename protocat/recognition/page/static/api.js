@@ -5,7 +5,8 @@ import { update } from "./state.js";
 
 const POLL_EVERY = 1000; // ms; the command line may change the model too
 const LOST = "The connection is lost. Is “protocat serve” still running? This page keeps trying.";
-const REFUSED = "Open the link that “protocat serve” gave in its terminal. It is new each time the server starts.";
+const REFUSED =
+  "Open the link that “protocat serve” gave in its terminal. It is new each time the server starts.";
 
 // Not a cookie, which the browser would send to every other port of this machine too.
 export const token = () => sessionStorage.getItem("token") ?? "";

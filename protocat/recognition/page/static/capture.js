@@ -15,7 +15,13 @@ export class Capture {
     const exactly = (id) => id && { exact: id };
     const media = await navigator.mediaDevices.getUserMedia({
       audio: { ...UNTOUCHED, deviceId: exactly(microphoneId) },
-      video: camera && { width: 640, height: 480, frameRate: 30, facingMode: "user", deviceId: exactly(cameraId) },
+      video: camera && {
+        width: 640,
+        height: 480,
+        frameRate: 30,
+        facingMode: "user",
+        deviceId: exactly(cameraId),
+      },
     });
     const capture = Object.assign(new Capture(), { media, video, context: new AudioContext() });
     try {
@@ -32,11 +38,16 @@ export class Capture {
     await context.audioWorklet.addModule("sound-worklet.js");
     const mono = { channelCount: 1, channelCountMode: "explicit" };
     this.worklet = new AudioWorkletNode(context, "frames", mono);
-    this.worklet.port.onmessage = ({ data }) => onFrame(data.samples, context.currentTime - data.time < LATE);
+    this.worklet.port.onmessage = ({ data }) =>
+      onFrame(data.samples, context.currentTime - data.time < LATE);
     this.source = context.createMediaStreamSource(media);
     this.source.connect(this.worklet).connect(context.destination); // it passes on only silence
-    await Promise.race([context.resume(), new Promise((resolve) => setTimeout(resolve, START_WAIT))]);
-    if (context.state !== "running") throw new Error("this browser needs a loudspeaker or headphones to handle sound");
+    await Promise.race([
+      context.resume(),
+      new Promise((resolve) => setTimeout(resolve, START_WAIT)),
+    ]);
+    if (context.state !== "running")
+      throw new Error("this browser needs a loudspeaker or headphones to handle sound");
     if (media.getVideoTracks().length) {
       video.srcObject = media;
       await video.play();
@@ -70,7 +81,8 @@ export class Capture {
     const zoom = Math.min(SHORTER_SIDE / Math.min(...sides), LONGER_SIDE / Math.max(...sides), 1);
     const [width, height] = sides.map((side) => Math.round(side * zoom));
     const { canvas } = this.canvas;
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     this.canvas.drawImage(this.video, 0, 0, width, height);
     return this.canvas.getImageData(0, 0, width, height);
   }

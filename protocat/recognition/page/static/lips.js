@@ -12,7 +12,8 @@ const stages = [...document.querySelectorAll("[data-stage]")];
 let passage = 0;
 let reported = "null"; // the state of learning that the message is about
 
-const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+const clock = (seconds) =>
+  `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 const showError = (error) => say("lips-message", "bad", error.message);
 
 function nextPassage() {
@@ -53,7 +54,12 @@ function showLearning(learning) {
   });
   if (reported === JSON.stringify(learning)) return;
   reported = JSON.stringify(learning);
-  if (learning?.status === "done") say("lips-message", "good", [learning.text, ...learning.notes.map(sentence), "Try it under “Go live”."].join("\n"));
+  if (learning?.status === "done")
+    say(
+      "lips-message",
+      "good",
+      [learning.text, ...learning.notes.map(sentence), "Try it under “Go live”."].join("\n"),
+    );
   else if (learning?.status === "failed") say("lips-message", "bad", sentence(learning.error));
   else if (learning?.status === "cancelled") say("lips-message", "warn", "Learning was stopped.");
   else say("lips-message");
@@ -62,18 +68,33 @@ function showLearning(learning) {
 onChange(() => {
   const { learning, learns_lips: learns } = state.model;
   const isLearning = learning?.status === "running";
-  const view = !learns ? "lips-fixed" : state.activity === "talk" ? "reading" : isLearning ? "learning" : "lips-intro";
-  for (const id of ["lips-fixed", "reading", "learning", "lips-intro"]) byId(id).hidden = id !== view;
-  write(byId("lips-fixed-title"), readsLips() ? "This model reads lips already" : "This model uses sound alone");
-  write(byId("lips-title"), readsLips() ? "It knows your lips, and more talk improves it" : "Teach it to read your lips");
-  byId("resume").hidden = !state.model.keeps_talk || (readsLips() && learning?.status !== "cancelled");
+  const view = !learns
+    ? "lips-fixed"
+    : state.activity === "talk"
+      ? "reading"
+      : isLearning
+        ? "learning"
+        : "lips-intro";
+  for (const id of ["lips-fixed", "reading", "learning", "lips-intro"])
+    byId(id).hidden = id !== view;
+  write(
+    byId("lips-fixed-title"),
+    readsLips() ? "This model reads lips already" : "This model uses sound alone",
+  );
+  write(
+    byId("lips-title"),
+    readsLips() ? "It knows your lips, and more talk improves it" : "Teach it to read your lips",
+  );
+  byId("resume").hidden =
+    !state.model.keeps_talk || (readsLips() && learning?.status !== "cancelled");
   showLearning(learning);
 });
 
 byId("read").onclick = read;
 byId("next-prompt").onclick = nextPassage;
 byId("keep-talk").onclick = finish;
-byId("discard-talk").onclick = async () => (await confirmed("Discard", "Discard what you have read?")) && cancel();
+byId("discard-talk").onclick = async () =>
+  (await confirmed("Discard", "Discard what you have read?")) && cancel();
 byId("stop-learning").onclick = () => request("DELETE", "learning").then(refresh, showError);
 byId("resume").onclick = () => request("POST", "learning").then(refresh, showError);
 addEventListener("beforeunload", (event) => state.activity === "talk" && event.preventDefault());

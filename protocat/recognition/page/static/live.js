@@ -21,10 +21,15 @@ function listen() {
   if (!isReady("live-message", modality() !== "audio")) return;
   latest = null;
   begin(
-    { do: "listen", only: modality() === "audio-visual" ? null : modality(), sensitivity: byId("sensitivity").valueAsNumber },
+    {
+      do: "listen",
+      only: modality() === "audio-visual" ? null : modality(),
+      sensitivity: byId("sensitivity").valueAsNumber,
+    },
     {
       hit: showHit,
-      behind: () => say("live-message", "warn", "This computer fell behind, and skipped a moment to catch up."),
+      behind: () =>
+        say("live-message", "warn", "This computer fell behind, and skipped a moment to catch up."),
       failed: ({ error }) => say("live-message", "bad", `Listening stopped: ${error}.`),
     },
   );
@@ -33,7 +38,15 @@ function listen() {
 function showHit(hit) {
   latest = hit;
   const time = element("time", { className: "quiet" }, new Date().toLocaleTimeString());
-  byId("hits").prepend(element("li", {}, time, element("bdi", {}, hit.word), element("span", { className: "quiet" }, details(hit))));
+  byId("hits").prepend(
+    element(
+      "li",
+      {},
+      time,
+      element("bdi", {}, hit.word),
+      element("span", { className: "quiet" }, details(hit)),
+    ),
+  );
   byId("hits").children[MOST_HITS]?.remove();
   byId("latest").replaceWith(element("bdi", { id: "latest", className: "new" }, hit.word));
   const notes = hit.notes.filter((note) => !SHOWN_BY_MONITOR.test(note));
@@ -44,14 +57,25 @@ function showHit(hit) {
 
 function showStage() {
   const { words } = state.model;
-  const named = words.slice(0, MOST_NAMED).flatMap(({ word }, index) => [index ? ", " : "", quoted(word)]);
+  const named = words
+    .slice(0, MOST_NAMED)
+    .flatMap(({ word }, index) => [index ? ", " : "", quoted(word)]);
   const rest = words.length > MOST_NAMED ? ` and ${words.length - MOST_NAMED} more` : "";
   const isShown = isListening() && latest;
   if (!isShown) write(byId("latest"));
   if (isShown) write(byId("stage-text"), details(latest));
   else if (!words.length) write(byId("stage-text"), "There is nothing to listen for yet.");
-  else write(byId("stage-text"), isListening() ? "Listening for " : "Ready to listen for ", ...named, rest);
-  write(byId("listen"), isListening() ? "Stop listening" : words.length ? "Start listening" : "Teach it a word");
+  else
+    write(
+      byId("stage-text"),
+      isListening() ? "Listening for " : "Ready to listen for ",
+      ...named,
+      rest,
+    );
+  write(
+    byId("listen"),
+    isListening() ? "Stop listening" : words.length ? "Start listening" : "Teach it a word",
+  );
   byId("listen").classList.toggle("primary", !isListening());
 }
 
@@ -59,14 +83,23 @@ function showModalities() {
   const offered = state.model.modalities;
   const possible = offered.filter((name) => name === "audio" || state.devices !== "microphone");
   const choices = possible.length ? possible : offered;
-  const chosen = [preferred, "audio-visual", "audio", "video"].find((name) => choices.includes(name));
+  const chosen = [preferred, "audio-visual", "audio", "video"].find((name) =>
+    choices.includes(name),
+  );
   for (const radio of radios) {
     radio.disabled = !choices.includes(radio.value);
     if (!isListening()) radio.checked = radio.value === chosen;
   }
   const needsTeaching = !readsLips() && state.model.learns_lips;
   const needsCamera = readsLips() && state.devices === "microphone";
-  write(byId("lips-hint"), needsTeaching ? "For lips, go to “Teach lips” first." : needsCamera ? "For lips, turn the camera on." : "");
+  write(
+    byId("lips-hint"),
+    needsTeaching
+      ? "For lips, go to “Teach lips” first."
+      : needsCamera
+        ? "For lips, turn the camera on."
+        : "",
+  );
 }
 
 onChange(() => {

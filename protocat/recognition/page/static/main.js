@@ -16,7 +16,11 @@ onChange(() => {
   for (const name of TABS) {
     const isShown = name === state.tab;
     byId(name).hidden = !isShown;
-    Object.assign(byId(`${name}-tab`), { ariaSelected: isShown, tabIndex: isShown ? 0 : -1, disabled: isRecording && !isShown });
+    Object.assign(byId(`${name}-tab`), {
+      ariaSelected: isShown,
+      tabIndex: isShown ? 0 : -1,
+      disabled: isRecording && !isShown,
+    });
   }
 });
 

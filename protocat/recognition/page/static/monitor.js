@@ -62,10 +62,15 @@ function advice(error, camera) {
 
 async function listDevices() {
   const devices = await navigator.mediaDevices.enumerateDevices();
-  for (const [id, kind] of [["microphones", "audio"], ["cameras", "video"]]) {
+  for (const [id, kind] of [
+    ["microphones", "audio"],
+    ["cameras", "video"],
+  ]) {
     const track = capture?.media.getTracks().find((track) => track.kind === kind);
     const found = devices.filter((device) => device.kind === `${kind}input`);
-    byId(id).replaceChildren(...found.map((device) => element("option", { value: device.deviceId }, device.label)));
+    byId(id).replaceChildren(
+      ...found.map((device) => element("option", { value: device.deviceId }, device.label)),
+    );
     byId(id).value = track?.getSettings().deviceId;
     byId(id).parentElement.hidden = !track || found.length < 2;
   }
@@ -75,7 +80,9 @@ async function listDevices() {
 export function isReady(id, needsCamera) {
   if (state.devices === "off" || (needsCamera && state.devices !== "camera")) {
     say(id, "warn", `Turn on the ${needsCamera ? "camera" : "microphone"} first.`);
-    byId(state.devices !== "off" ? "switch-camera" : needsCamera ? "use-camera" : "use-microphone").focus();
+    byId(
+      state.devices !== "off" ? "switch-camera" : needsCamera ? "use-camera" : "use-microphone",
+    ).focus();
     return false;
   }
   if (!state.streaming) say(id, "warn", "The server is not ready yet. Try again in a moment.");
@@ -87,7 +94,8 @@ onChange(() => {
   byId("monitor").dataset.devices = state.devices;
   byId("monitor").classList.toggle("busy", state.activity !== null);
   write(byId("switch-camera"), state.devices === "camera" ? "Camera off" : "Camera on");
-  for (const id of ["switch-camera", "microphones", "cameras"]) byId(id).disabled = state.activity === "talk";
+  for (const id of ["switch-camera", "microphones", "cameras"])
+    byId(id).disabled = state.activity === "talk";
 });
 
 byId("use-camera").onclick = () => turnOn(true);
@@ -97,7 +105,10 @@ byId("turn-off").onclick = () => {
   turnOff();
   byId("use-camera").focus();
 };
-for (const [id, choice] of [["microphones", "microphoneId"], ["cameras", "cameraId"]]) {
+for (const [id, choice] of [
+  ["microphones", "microphoneId"],
+  ["cameras", "cameraId"],
+]) {
   byId(id).onchange = () => {
     chosen[choice] = byId(id).value;
     turnOn(state.devices === "camera");

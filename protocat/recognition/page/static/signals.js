@@ -68,7 +68,15 @@ function draw({ x, y, side, roll }) {
   const { videoWidth: width, videoHeight: height } = byId("camera");
   const [across, down] = [side * width * 0.8, side * width * 0.5]; // the lips, within the crop
   const transform = `translate(${x * width} ${y * height}) rotate(${(roll * 180) / Math.PI})`;
-  const box = { x: -across / 2, y: -down / 2, width: across, height: down, rx: down / 4, transform, visibility: "visible" };
+  const box = {
+    x: -across / 2,
+    y: -down / 2,
+    width: across,
+    height: down,
+    rx: down / 4,
+    transform,
+    visibility: "visible",
+  };
   byId("overlay").setAttribute("viewBox", `0 0 ${width} ${height}`);
   for (const [name, value] of Object.entries(box)) byId("mouth").setAttribute(name, value);
 }

@@ -28,7 +28,13 @@ function record(word) {
       saving: () => write(byId("taking-text"), "Saving…"),
       done: ({ notes }) => {
         const remarks = notes.filter((note) => !/^used the \w+ alone$/.test(note));
-        end(remarks.length ? "warn" : "good", "Kept a take of ", quoted(word), ".", ...remarks.map((note) => `\n${sentence(note)}`));
+        end(
+          remarks.length ? "warn" : "good",
+          "Kept a take of ",
+          quoted(word),
+          ".",
+          ...remarks.map((note) => `\n${sentence(note)}`),
+        );
       },
       failed: ({ error }) => end("bad", `Nothing was kept: ${error}.`),
       cancelled: () => end(),
@@ -85,26 +91,57 @@ function button(id, className, ariaLabel, text, action) {
 
 function takeItem(take) {
   const name = `take ${take.number} of ${take.word}`;
-  const playButton = button(`play-${take.id}`, "play", `Play ${name}`, `Take ${take.number}`, (own) => play(take, own));
+  const playButton = button(
+    `play-${take.id}`,
+    "play",
+    `Play ${name}`,
+    `Take ${take.number}`,
+    (own) => play(take, own),
+  );
   const deleteButton = button(`delete-${take.id}`, "plain", `Delete ${name}`, "×", () =>
     remove(`takes/${take.id}`, `add-${take.word}`, `take ${take.number} of `, quoted(take.word)),
   );
   playButton.ariaPressed = "false";
-  return element("li", { className: take.finding ? "take warn" : "take" }, playButton, deleteButton);
+  return element(
+    "li",
+    { className: take.finding ? "take warn" : "take" },
+    playButton,
+    deleteButton,
+  );
 }
 
 function findingLine({ number, finding: { sounds_like: other, probability } }) {
-  const fault = other === null ? ["is unlike the others."] : ["sounds like ", quoted(other), ` (${percent(probability)}).`];
-  return element("p", { className: "status warn" }, element("span", {}, `Take ${number} `, ...fault));
+  const fault =
+    other === null
+      ? ["is unlike the others."]
+      : ["sounds like ", quoted(other), ` (${percent(probability)}).`];
+  return element(
+    "p",
+    { className: "status warn" },
+    element("span", {}, `Take ${number} `, ...fault),
+  );
 }
 
 function wordItem({ word, takes }) {
   const lacking = ENOUGH_TAKES - takes.length;
-  const count = counted(takes.length, "take") + (lacking > 0 ? ` · ${lacking} more would help` : "");
-  const title = element("div", { className: "title" }, element("h3", { dir: "auto" }, word), element("span", { className: "quiet" }, count));
-  const add = button(`add-${word}`, "add", `Add a take of ${word}`, "Add a take", () => record(word));
+  const count =
+    counted(takes.length, "take") + (lacking > 0 ? ` · ${lacking} more would help` : "");
+  const title = element(
+    "div",
+    { className: "title" },
+    element("h3", { dir: "auto" }, word),
+    element("span", { className: "quiet" }, count),
+  );
+  const add = button(`add-${word}`, "add", `Add a take of ${word}`, "Add a take", () =>
+    record(word),
+  );
   const forget = button(`forget-${word}`, "plain", `Delete all of ${word}`, "Delete", () =>
-    remove(`words?${new URLSearchParams({ word })}`, "word", quoted(word), ` and its ${counted(takes.length, "take")}`),
+    remove(
+      `words?${new URLSearchParams({ word })}`,
+      "word",
+      quoted(word),
+      ` and its ${counted(takes.length, "take")}`,
+    ),
   );
   return element(
     "li",
@@ -117,9 +154,24 @@ function wordItem({ word, takes }) {
 
 function showConfusions(words) {
   const confused = words.flatMap(({ takes }) => takes).filter((take) => take.finding?.sounds_like);
-  const pairs = new Map(confused.map((take) => [take.word, take.finding.sounds_like].sort()).map((pair) => [pair.join("\n"), pair]));
-  const lines = [...pairs.values()].flatMap(([first, second]) => [quoted(first), " and ", quoted(second), " get confused.\n"]);
-  if (lines.length) say("confusions", "warn", ...lines, "Play the marked takes and delete any that is wrong, or choose words that differ more.");
+  const pairs = new Map(
+    confused
+      .map((take) => [take.word, take.finding.sounds_like].sort())
+      .map((pair) => [pair.join("\n"), pair]),
+  );
+  const lines = [...pairs.values()].flatMap(([first, second]) => [
+    quoted(first),
+    " and ",
+    quoted(second),
+    " get confused.\n",
+  ]);
+  if (lines.length)
+    say(
+      "confusions",
+      "warn",
+      ...lines,
+      "Play the marked takes and delete any that is wrong, or choose words that differ more.",
+    );
   else if (words.length > 1) say("confusions", "good", "None of your words get confused.");
   else say("confusions");
 }
