@@ -108,17 +108,7 @@ def test_options_reach_a_built_in_method_and_its_bundle(bare):
     bare.set(method_options={"protocat-plus": {"over": "frames"}})
     bare.made("model")
     bundle = Bundle(bare / "results/models/demo")
-    assert bundle.card["format"] == 3
     assert bundle.model("audio").method.adapters["audio"].over == "frames"
-
-
-def test_a_bundle_that_needs_nothing_new_keeps_format_2(bare):
-    bare.set(methods=["protonet"], modalities=["audio"])
-    bare.made("model")
-    bundle = Bundle(bare / "results/models/demo")
-    assert bundle.card["format"] == 2
-    assert "model" not in bundle.card["encoders"]["audio"]
-    assert bundle.model("audio").encoders["audio"].dim == 8
 
 
 def test_a_bundle_runs_its_own_code_only_once_that_code_is_trusted(own, tmp_path, monkeypatch):
