@@ -2,7 +2,7 @@
 
 python -m benchmarks.phrases MODEL GRID [--seed N]
 
-GRID holds s1/ and alignments/s1/. A word comes from another sentence each time, until those run out.
+GRID holds s1/ and alignments/s1/. Each use of a word is cut from another sentence.
 """
 
 import argparse
