@@ -8,6 +8,7 @@ import json
 import random
 import shutil
 from collections import defaultdict
+from itertools import product
 
 import pyarrow.parquet as pq
 import pytest
@@ -182,6 +183,18 @@ def test_arabic(folders, speakers, numbers):
             path = project / f"data/raw/arabic/word {word}/{speaker:08}_NO_01.wav"
             write_sound(path, spoken(str(word), speaker))
     assert_disjoint(project, numbers, lambda clip: [int(clip.split("/")[1][:8])])
+
+
+@settings(drawn, max_examples=1)
+@given(splits)
+def test_starter(folders, numbers):
+    project = folders(corpora="starter", starter={"words": 2})
+    for word, speaker in product(range(12), range(1, 7)):
+        path = project / f"data/raw/arabic/word {word}/{speaker:08}_NO_01.wav"
+        write_sound(path, spoken(str(word), speaker))
+    for word in "ab":
+        write_sound(project / f"data/raw/starter/2-words/{word}/voice.wav", spoken(word))
+    assert_disjoint(project, numbers, lambda clip: [clip.split("/")[1].partition("-")[0][:8]])
 
 
 @drawn

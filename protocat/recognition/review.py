@@ -12,7 +12,9 @@ from protocat.recognition.classifier import Scorer, by_preference
 from protocat.recognition.vocabulary import Example, numbered
 
 RIVAL = 0.3  # the probability of another word, from which two are confused
-LONE_RIVAL = 0.9  # the same for a word's only take, which has nothing of its own to be heard as
+# The same for a word's only take, which has nothing of its own to be heard as. A base word is the
+# likelier to win later, as it was learnt from many clips.
+LONE_RIVAL, LONE_BASE_RIVAL = 0.9, 0.5
 UNLIKE = 0.2  # the probability of its own word, below which a take is odd
 
 
@@ -58,7 +60,11 @@ def judged(scorer: Scorer, wanted: set[str], numbers: dict[str, int]) -> Iterato
             own = words.index(example.word)
             own_share, shares[own] = float(shares[own]), 0
             take = example.word, numbers[example.id], example.file
-            if shares.max() >= (LONE_RIVAL if is_lone[row] else RIVAL):
-                yield Finding(*take, words[shares.argmax()], float(shares.max()))
+            rival = words[shares.argmax()]
+            limit = RIVAL
+            if is_lone[row]:
+                limit = LONE_RIVAL if rival in scorer.enrolled else LONE_BASE_RIVAL
+            if shares.max() >= limit:
+                yield Finding(*take, rival, float(shares.max()))
             elif own_share < UNLIKE and not is_lone[row]:
                 yield Finding(*take, None, own_share)
