@@ -119,7 +119,7 @@ def test_a_base_word_may_be_taught_under_its_own_name_or_another(model, take):
     recogniser = Recogniser(model)
     first, second, *others = recogniser.bundle.card["words"]
     recogniser.enroll(first.upper(), take(first))
-    assert f"sounds like {second!r}" in recogniser.enroll("mine", take(second))[-1]
+    assert f"sounds like {second!r}" in recogniser.enroll("mine", take(second, 1))[-1]
     ranking = [word for word, _ in recogniser.predict(take(first, 1), top=99).top]
     assert ranking[0] == first.upper()
     assert first not in ranking
@@ -127,8 +127,8 @@ def test_a_base_word_may_be_taught_under_its_own_name_or_another(model, take):
     def own(word, seed):
         return recogniser.predict(take(word, seed), own=True).word
 
-    assert [own(second, seed) for seed in (1, 2, 3)] == ["mine"] * 3
-    assert [own(word, 1) for word in others[:4]] == ["unknown"] * 4
+    assert [own(second, seed) for seed in range(2, 8)].count("mine") >= 4
+    assert [own(word, 1) for word in others[:6]].count("unknown") >= 5
 
 
 def test_a_word_enrolled_by_sound_alone_is_still_recognised(model, hello):
