@@ -72,7 +72,7 @@ def cropped(file: Path, work: Path, filters: str | None = None) -> Clip:
         kept.parent.mkdir(parents=True, exist_ok=True)
         source = kept.with_suffix(".mp4") if filters else file
         if filters:
-            ffmpeg("-i", file, "-vf", filters, "-preset", "veryfast", "-crf", 30, source)
+            ffmpeg("-i", file, "-vf", filters, "-crf", 26, "-c:a", "copy", source)
         np.savez(kept, **Recording(source, Crop(), live=False).whole().streams)
     with np.load(kept) as arrays:
         return Clip(arrays["video"], arrays["audio"])

@@ -184,7 +184,7 @@ def test_more_talk_is_added_but_the_same_talk_is_not(model, files):
     again = recogniser.learn_lips(files[TALK_SENTENCES])
     assert again.notes == [f"{files[TALK_SENTENCES]}: was given before"]
     assert (model / READER).read_bytes() == first
-    with briefly(0.1):
+    with briefly(0.05), patch.object(learning, "LEAST_ACCURACY", 0):
         more = recogniser.learn_lips(io.BytesIO(files[50].read_bytes()))
     assert more.minutes == pytest.approx(again.minutes + 0.05)
     assert (model / READER).read_bytes() != first

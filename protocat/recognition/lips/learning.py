@@ -17,6 +17,7 @@ from protocat.encoders.lips import agreement
 from protocat.errors import InputError
 from protocat.files import write_text
 from protocat.media.clip import Clip
+from protocat.media.compression import degraded
 from protocat.media.recording import Crop
 from protocat.media.source import Source, name_of
 from protocat.recognition import phrases, vocabulary
@@ -182,6 +183,16 @@ def divided(talks: list[Talk]) -> tuple[list[np.ndarray], list[np.ndarray]]:
     return [r for n, r in enumerate(runs) if n not in chosen], [runs[n] for n in sorted(chosen)]
 
 
+def with_poor_copy(lessons: Lessons, runs: list[np.ndarray]) -> tuple[Lessons, list[np.ndarray]]:
+    """The lessons twice over, and these runs in the copy, where they are as if badly filmed."""
+    rng, poor = np.random.default_rng(SEED), lessons.video.numpy().copy()
+    for run in runs:
+        poor[run] = degraded(poor[run], rng)
+    copy = lessons._replace(video=torch.from_numpy(poor))
+    doubled = Lessons(*map(torch.cat, zip(lessons, copy, strict=True)))
+    return doubled, [run + len(poor) for run in runs]
+
+
 def train(bundle: Bundle, talks: list[Talk], key: str, progress: Progress) -> reader.Learnt:
     """Resumes from the checkpoint of this talk, if there is one."""
     sound: Any = bundle.model("audio")
@@ -189,6 +200,7 @@ def train(bundle: Bundle, talks: list[Talk], key: str, progress: Progress) -> re
     lessons = lessons_of(sound.encoders["audio"], talks, progress)
     training, held_out = divided(talks)
     recipe, items = recipe_for(sum(map(len, training)))
+    lessons, copies = with_poor_copy(lessons, training)
 
     def tell(windows: int) -> None:
         progress("learning", windows / (recipe.epochs * items))
@@ -197,7 +209,13 @@ def train(bundle: Bundle, talks: list[Talk], key: str, progress: Progress) -> re
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(SEED)
         task = Distillation(
-            Encoder("video", reader.ENCODER, 0), lessons, training, held_out, items, SEED, tell
+            Encoder("video", reader.ENCODER, 0),
+            lessons,
+            training + copies,
+            held_out,
+            items,
+            SEED,
+            tell,
         )
         Trainer(task, recipe, SEED).fit(checkpoint)
     task.eval()
