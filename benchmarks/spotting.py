@@ -51,7 +51,7 @@ def remembering(model: Recogniser) -> Recogniser:
 
         def embed(clips, known={}, embed=loaded.embed):  # noqa: B006 (one for each modality)
             heard = [clip if isinstance(clip, Heard) else Heard(clip) for clip in clips]
-            keys = [(*map(zlib.crc32, c.streams.values()), c.frames, str(s)) for c, s in heard]
+            keys = [(*map(zlib.crc32, c.streams.values()), str(rest)) for c, *rest in heard]
             if not all(key in known for key in keys):
                 whole = embed(clips)
                 known |= {k: {s: whole[s][n : n + 1] for s in whole} for n, k in enumerate(keys)}

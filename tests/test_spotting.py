@@ -69,8 +69,8 @@ def said(shared):
 
 
 @pytest.fixture(scope="module")
-def woken(tmp_path_factory, said):
-    model = Recogniser.new(tmp_path_factory.mktemp("spotting") / "a model")
+def woken(tmp_path_factory, wordless, said):
+    model = Recogniser(shutil.copytree(wordless, tmp_path_factory.mktemp("spotting") / "a model"))
     model.enroll("computer", [np.pad(said("computer", n), 8000) for n in range(3)])
     return model.bundle.folder
 

@@ -37,8 +37,7 @@ def uniform(blocks: Iterable[Block], only: str | None) -> Iterator[Block]:
         streams = streams or list(clip.streams)
         if list(clip.streams) != streams:
             raise InputError(f"{NAME}: every block must have {' and '.join(streams)}, as the first")
-        if len(block.seen) != clip.frames or (
-            clip.audio is not None and len(clip.audio) != len(block.streams["audio"])
-        ):
+        is_in_step = clip.audio is None or len(clip.audio) == len(block.streams["audio"])
+        if len(block.seen) != clip.frames or not is_in_step:
             raise InputError(f"{NAME}: each frame needs 640 samples, and a value of `seen`")
         yield Block(clip.video, clip.audio, clip.seen & block.seen)

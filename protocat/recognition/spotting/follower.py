@@ -79,6 +79,11 @@ class Follower:
         frames = np.arange(self.frame - len(self.weights), self.frame)
         return np.array(self.weights)[(first <= frames) & (frames < stop)] >= SPOKEN
 
+    def is_alone(self, match: Match) -> bool:
+        """Whether there is a pause on each side of it, but for a stray frame."""
+        before = self.speech(match.start - PAUSE - 2, match.start - 2)
+        return bool(before.sum() + self.speech(match.end + 1, self.frame).sum() <= 1)
+
     def awaits_longer(self, found: Candidate, now: int) -> bool:
         """Whether the speech goes on as a longer phrase does, of which `found` would be a part."""
         if not self.speech(now - LOOK_AHEAD - PAUSE, now).any():

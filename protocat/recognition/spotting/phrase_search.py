@@ -11,7 +11,7 @@ from protocat.media.locate import DETECTOR_LEVEL, POSSIBLE, QUIETEST_SPEECH, lou
 from protocat.media.recording import Block
 from protocat.media.voice import VoiceDetector
 from protocat.recognition.spotting.candidates import Candidate, Classifiers, candidate
-from protocat.recognition.spotting.follower import PAUSE, Follower, Match
+from protocat.recognition.spotting.follower import Follower, Match
 from protocat.recognition.spotting.tape import KEPT, Tape
 
 # In frames.
@@ -73,14 +73,12 @@ class PhraseSearch:
         if (classifier := self.classifiers(tuple(s for s in clip.streams if present[s]))) is None:
             return []
         doubt = DOUBT
-        if (
-            follower.speech(start - PAUSE - 2, start - 2).sum()
-            + follower.speech(end + 1, now).sum()
-            > 1
-        ):
+        if not follower.is_alone(match):
             doubt += DOUBT_A_FRAME * max(DISTINCT - min(end - start, length), 0)
         (probabilities,) = classifier.probabilities([clip])
         return [candidate(classifier, probabilities, start, min(end, tape.stop), doubt)]
 
     def is_settled(self, found: Candidate, now: int) -> bool:
-        return not any(follower.awaits_longer(found, now) for follower in self.followers.values())
+        """The sound, where it was used, tells better than the lips whether the speech goes on."""
+        follower = self.followers.get("video" if found.classifier.modality == "video" else "audio")
+        return follower is None or not follower.awaits_longer(found, now)
