@@ -6,6 +6,7 @@ from protocat.config import FRAME_RATE
 from protocat.media.recording import FILE_BLOCK, Block, joined
 
 KEPT = 15 * FRAME_RATE  # frames, which is more than the longest take
+SMALLEST_BATCH = 4  # frames; a model is far slower on one window at a time
 
 
 class Tape:
@@ -19,15 +20,16 @@ class Tape:
 
         They go on for `tail` frames after the end, where there is silence.
         """
+        batch = max(stride, SMALLEST_BATCH)
         waiting: list[Block] = []
         for block in self.blocks:
             for first in range(0, block.frames, FILE_BLOCK):
                 waiting.append(block.part(first, min(FILE_BLOCK, block.frames - first)))
-                if self.stop % stride + sum(piece.frames for piece in waiting) >= stride:
+                if self.stop % batch + sum(piece.frames for piece in waiting) >= batch:
                     yield self.extend(waiting, stride)
                     waiting = []
         if waiting:
-            self.extend(waiting, stride)
+            yield self.extend(waiting, stride)
         if self.stop:
             yield multiples(stride, self.stop, self.stop + tail)
 
