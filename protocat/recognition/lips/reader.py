@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from protocat.config import FRAME_RATE, SAMPLE_RATE, STREAMS, EncoderConfig
 from protocat.encoders import Encoder, for_inference
-from protocat.encoders.lips import agreement, mouths
+from protocat.encoders.lips import mouths
 from protocat.media import locate
 from protocat.media.clip import Clip
 from protocat.methods.base import unit
@@ -164,10 +164,7 @@ class LipModel:
             return {"video/video": self.lips(heard)}
         lips = sound = self.sound.embed([heard])["audio"].cpu()
         if (share := self.reader.sound_share(heard.clip)) < 1:
-            seen = self.lips(heard)
-            # Lips that disagree with a clear voice are out of step with it, and would blur it.
-            if share < 0.5 or agreement(seen[0], sound[0]) > self.reader.learnt.agreement / 2:
-                lips = blend(sound, seen, min(share, 0.5))
+            lips = blend(sound, self.lips(heard), min(share, 0.5))
         templates = {"audio/audio": sound, "video/video": lips}
         return templates | {"audio-visual/audio": sound, "audio-visual/video": lips}
 
