@@ -144,16 +144,16 @@ class Trials:
         self.take = cache(self.read_take)
 
     def read_take(self, said: Said, only: str | None):
-        return self.model.read_take(said.word, cropped(said.file, self.work), said.at, only, False)[
-            0
-        ]
+        return self.model.reader.read_take(
+            said.word, cropped(said.file, self.work), said.at, only, False
+        )[0]
 
     def embedded(self, modality: str, clip_of: Callable[[Said], Clip]) -> dict[str, torch.Tensor]:
         """A query that is refused, or that loses a stream, is left as zeros."""
         rows, bundle = {}, self.model.bundle
         for row, said in enumerate(self.queries):
             try:
-                found = self.model.excerpt(
+                found = self.model.reader.excerpt(
                     clip_of(said).only(STREAMS[modality]), said.at, None, False
                 )
             except InputError:

@@ -69,7 +69,7 @@ class Ours:
     def read(self, clip: Said):
         try:
             source = sound_of(clip) if clip.noise else clip.path
-            return self.model.read_take(clip.word, source, None, None, False)[0]
+            return self.model.reader.read_take(clip.word, source, None, None, False)[0]
         except InputError:  # no speech found, which counts as "unknown" and as wrong
             return None
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from numbers import Number
 from os import PathLike
 from pathlib import Path
 
@@ -12,22 +11,20 @@ import numpy as np
 
 from protocat.config import STREAMS
 from protocat.errors import InputError
-from protocat.media.clip import Clip
 from protocat.media.listing import files_under, is_take
 from protocat.media.recording import Block, Crop
 from protocat.media.source import Source, name_of
 from protocat.recognition import review, spelling, spotting, starter, vocabulary
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import Classifier, by_preference
-from protocat.recognition.excerpts import SOUND_ALONE, Excerpt, read_word, time_for_each
+from protocat.recognition.excerpts import time_for_each
 from protocat.recognition.lips import LipsReport, Progress
-from protocat.recognition.lips.excerpts import read_before_lips, read_with_lips
-from protocat.recognition.phrases import is_sentence, lone_word
+from protocat.recognition.phrases import lone_word
 from protocat.recognition.prediction import Hit, Prediction
+from protocat.recognition.reading import Reader, Recorded, one_or_several
 from protocat.recognition.vocabulary import UNKNOWN, Example
 
 Folder = str | PathLike[str]
-Recorded = Source | Clip
 
 
 @dataclass(frozen=True)
@@ -49,16 +46,14 @@ class Recogniser:
     """
 
     def __init__(self, folder: Folder, landmarks: str | None = None) -> None:
-        self.open(Path(folder))
+        self.open(Path(folder), landmarks)
+
+    def open(self, folder: Path, landmarks: str | None) -> None:
+        self.bundle = Bundle(folder)
         crop = Crop(**self.bundle.card["crop"])
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
-
-    def open(self, folder: Path) -> None:
-        self.bundle = Bundle(folder)
+        self.reader = Reader(self.bundle, self.crop)
         self.reads_lips = "video" in self.bundle.card["heads"]
-        self.weights_id = "".join(head["sha256"][:8] for head in self.bundle.card["heads"].values())
-        # A model of sound alone has no use for a face, and must not fail for want of one.
-        self.only = "audio" if list(self.bundle.card["heads"]) == ["audio"] else None
         self.examples_at = lru_cache(maxsize=1)(self.read_examples)
         self.classifier_at = lru_cache(maxsize=len(STREAMS))(self.build_classifier)
 
@@ -92,7 +87,9 @@ class Recogniser:
         if not sources:
             raise InputError(f"no recording of {word!r} was given")
         times = time_for_each(at, sources)
-        read = [self.read_take(word, *s, only, phrase) for s in zip(sources, times, strict=True)]
+        read = [
+            self.reader.read_take(word, *s, only, phrase) for s in zip(sources, times, strict=True)
+        ]
         return self.add(read)
 
     def enroll_folder(self, folder: Folder, only: str | None = None) -> tuple[list[str], list[str]]:
@@ -106,7 +103,7 @@ class Recogniser:
                 continue
             try:
                 word = self.checked_name(path.relative_to(root).parts[0], path)
-                read.append(self.read_take(word, path, None, only, phrase=False))
+                read.append(self.reader.read_take(word, path, None, only, phrase=False))
             except InputError as error:
                 errors.append(str(error))
         if not read and not errors:
@@ -152,9 +149,9 @@ class Recogniser:
         from protocat.recognition.lips.learning import learn
 
         report = learn(self.bundle, self.crop, one_or_several(files), progress or (lambda *_: None))
-        self.open(self.bundle.folder)
+        self.open(self.bundle.folder, self.crop.landmarks)
         with vocabulary.editing(self.bundle.folder) as stored:
-            stored[:] = map(self.embedded, stored)
+            stored[:] = map(self.reader.embedded, stored)
         return report
 
     def adopt(self, other: Folder) -> list[str]:
@@ -168,7 +165,7 @@ class Recogniser:
                 notes.add(f"left out the takes of {example.word!r} that have only {streams[0]}")
             else:
                 speech = example.speech or lone_word(example.clip, example.centre)
-                adopted.append(self.embedded(replace(example, speech=speech)))
+                adopted.append(self.reader.embedded(replace(example, speech=speech)))
         self.store(adopted)
         return sorted(notes)
 
@@ -186,7 +183,7 @@ class Recogniser:
 
         With `own`, the answer is an enrolled word or "unknown", and never a base word.
         """
-        excerpt = self.excerpt(file, at, only, phrase)
+        excerpt = self.reader.excerpt(file, at, only, phrase)
         classifier = self.classifier(list(excerpt.clip.streams), name_of(file))
         words = classifier.enrolled if own else classifier.words
         if not words:
@@ -216,7 +213,7 @@ class Recogniser:
         `sensitivity`, from 0 to 1, sets the lowest probability to accept, unless `threshold` does.
         """
         threshold = spotting.threshold_for(sensitivity) if threshold is None else threshold
-        feed = spotting.feed_of(file, self.crop, only or self.only)
+        feed = spotting.feed_of(file, self.crop, only or self.reader.only)
         yield from spotting.spot(feed, self.bundle, self.classifier, threshold)
 
     def checked_name(self, word: str, origin: Path | None = None) -> str:
@@ -225,40 +222,6 @@ class Recogniser:
                 f"{origin or self.bundle.folder}: {word!r} is already one of this model's answers"
             )
         return spelling.normalise(word)
-
-    def excerpt(
-        self,
-        source: Recorded,
-        at: float | None,
-        only: str | None,
-        phrase: bool,
-        is_take: bool = False,
-    ) -> Excerpt:
-        """Its `speech` is None if one word is to be taken out of a sentence."""
-        if self.bundle.lips:
-            excerpt = read_with_lips(self.bundle.lips, source, self.crop, at, only)
-        elif self.bundle.learns_lips:
-            excerpt = read_before_lips(source, self.crop, at, only, is_take)
-        else:
-            frames = None if self.bundle.hears_phrases else self.bundle.frames
-            excerpt = read_word(source, self.crop, frames, at, only or self.only)
-        notes = [note for note in excerpt.notes if not (self.only and note == SOUND_ALONE)]
-        if at is None or phrase or excerpt.speech is None or not is_sentence(excerpt.speech):
-            return replace(excerpt, notes=notes)
-        if self.bundle.hears_phrases:
-            notes.insert(0, f"took one word, at {at:.2f} s; --phrase takes the whole utterance")
-        return replace(excerpt, notes=notes, speech=None)
-
-    def read_take(
-        self, word: str, source: Recorded, at: float | None, only: str | None, phrase: bool
-    ) -> tuple[Example, list[str]]:
-        excerpt, name = self.excerpt(source, at, only, phrase, is_take=True), name_of(source)
-        self.require_head(list(excerpt.clip.streams), name)
-        file = None if name.startswith("<") else str(Path(name).absolute())
-        example = Example(
-            word, excerpt.centre, self.crop.width, "", excerpt.clip.streams, excerpt.speech, file
-        )
-        return self.embedded(example), [f"{name}: {note}" for note in excerpt.notes]
 
     def add(self, read: list[tuple[Example, list[str]]]) -> list[str]:
         """Store these takes, and give their notes with what they sound like."""
@@ -276,27 +239,9 @@ class Recogniser:
                 stored.append(replace(example, word=word))
         return [example.id for example in stored[before:]]
 
-    def embedded(self, example: Example) -> Example:
-        clip = example.clip
-        is_other_crop = not np.isclose(example.crop_width, self.crop.width, rtol=0.1)
-        if is_other_crop and self.bundle.lips and clip.audio is not None:
-            clip = clip.only(["audio"])
-        if is_other_crop and clip.video is not None and self.only is None:
-            raise InputError(
-                f"{example.word!r} was cropped {example.crop_width:g} eye spans wide, but this "
-                f"model takes {self.crop.width:g}: enrol it again from its recordings"
-            )
-        templates = self.bundle.templates(self.bundle.heard(clip, example.centre, example.speech))
-        arrays = example.clip.streams | {n: x.half().cpu().numpy() for n, x in templates.items()}
-        return replace(example, model=self.weights_id, arrays=arrays)
-
-    def require_head(self, streams: Sequence[str], name: str) -> None:
-        if not by_preference(self.bundle, streams):
-            raise InputError(f"{name}: has only {streams[0]}, which this model has no head for")
-
     def classifier(self, streams: Sequence[str], name: str) -> Classifier:
         """For the recording of this name, with the words that are enrolled now."""
-        self.require_head(streams, name)
+        self.reader.require_head(streams, name)
         return self.classifier_at(vocabulary.file_version(self.bundle.folder), tuple(streams))
 
     def build_classifier(self, file_version: object, streams: tuple[str, ...]) -> Classifier:
@@ -308,12 +253,4 @@ class Recogniser:
     def read_examples(self, file_version: object) -> list[Example]:
         stored = vocabulary.read(self.bundle.folder)
         # New weights may have been copied over the old ones.
-        return [e if e.model == self.weights_id else self.embedded(e) for e in stored]
-
-
-def one_or_several(files: Recorded | Sequence[Recorded]) -> list[Recorded]:
-    if isinstance(files, str | PathLike | Clip) or hasattr(files, "read") or hasattr(files, "ndim"):
-        return [files]  # type: ignore[list-item]
-    several: list = list(files)  # type: ignore[arg-type]
-    # What ends in a number is samples, or a pair of them and their rate.
-    return [files] if several and isinstance(several[-1], Number) else several  # type: ignore[list-item]
+        return [e if e.model == self.reader.weights_id else self.reader.embedded(e) for e in stored]

@@ -143,7 +143,7 @@ class Listen(Activity):
     records: ClassVar[bool] = False
 
     def watches(self, model: ServedModel) -> bool:
-        return (self.only or model.recogniser().only) != "audio"
+        return (self.only or model.recogniser().reader.only) != "audio"
 
     def run(self, model: ServedModel, channel: Channel, emit: Emit) -> Event:
         skipped = 0
