@@ -29,6 +29,7 @@ from protocat.media.timeline import LONGEST_BROADCAST_GAP, LONGEST_GAP, Timeline
 STATES_LENGTH = {"mov", "matroska", "avi", "asf", "flv", "mxf", "wav", "w64", "aiff", "caf", "flac"}
 UNTIMED = {"mp3", "aac"}  # their timestamps are made up, and go wrong when the rate changes
 DEEPEST_PIXEL = 32  # bits, as in 10-bit 4:2:2; a deeper picture may have fewer pixels
+FINE_SIDE = 720  # pixels, from which the edges of a codec's blocks are too fine to need smoothing
 LENGTH_TOLERANCE = 0.1  # seconds by which a whole sound file may fall short of its header
 SOUND_OVERHANG = 0.25  # seconds by which sound may outlast the picture and just be dropped
 # Seconds by which one stream may run ahead in the file before the other counts as missing.
@@ -142,6 +143,8 @@ class Decoder:
         """One stream's frames with their times. While it is missing, times that have gone by."""
         codec, queue = self.tracks[kind].codec_context, self.queues[kind]
         codec.thread_count, codec.options = 1, {"max_pixels": str(MOST_PIXELS)}
+        if kind == "video" and min(codec.width, codec.height) >= FINE_SIDE:
+            codec.options |= {"skip_loop_filter": "noref"}  # in frames that no other depends on
         # A fragment of an MP4 holds seconds of one stream, and then of the other.
         patience = LIVE_PATIENCE if self.live and self.format != "mov" else PATIENCE
         while queue or self.read_packet():

@@ -202,11 +202,13 @@ def bridged(
 
 def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
     held: list[Block] = []
+    frames = 0
     for block in blocks:
         held.append(block)
-        if sum(piece.frames for piece in held) >= FILE_BLOCK:
+        frames += block.frames
+        if frames >= FILE_BLOCK:
             yield joined(held)
-            held = []
+            held, frames = [], 0
     if held:
         yield joined(held)
 
