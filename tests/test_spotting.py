@@ -188,7 +188,11 @@ def test_hits_leave_a_live_pipe_at_once_and_it_stops_cleanly(woken, said, ending
     sound, _ = in_a_row(hush(1), said("computer", 5), hush(0.5))
     header = to_wav(np.zeros(100 * SAMPLE_RATE, np.int16))[:44]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(["protocat", "spot", woken, "-", "--json"], bufsize=0, **pipes) as spot:
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    spot = subprocess.Popen(["protocat", "spot", woken, "-", "--json"], bufsize=0, **pipes)
+    signal.signal(signal.SIGINT, before)
+    with spot:
         spot.stdin.write(header + sound.tobytes())
         hit = json.loads(spot.stdout.readline())
         assert (hit["file"], hit["word"]) == ("-", "computer")
@@ -243,7 +247,7 @@ def test_each_stream_carries_on_while_the_other_is_missing_and_the_hits_say_when
     whole = Recording(write_talk(tmp_path / "talk.mp4", ["hello"] * 3), tiny.crop).whole()
     both, lips, sound = (whole.part(n * whole.frames // 3, whole.frames // 3) for n in range(3))
     blocks = [both, replace(lips, audio=0 * lips.audio), replace(sound, video=0 * sound.video)]
-    hits = list(tiny.spot(blocks))
+    hits = list(tiny.spot(blocks, sensitivity=0.8))  # a tiny model is unsure of lips
     assert [hit.modality for hit in hits] == ["audio-visual", "video", "audio"]
     assert [hit.at for hit in hits] == pytest.approx(WORD_AT + TAKE_SECONDS * np.arange(3), abs=0.2)
     assert hits[-1].notes[:2] == ["no face from 2.32 to 3.48 s", "no sound from 1.16 to 2.32 s"]
