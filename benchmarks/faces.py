@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 import cv2
-import cv2
 import numpy as np
 import torch
 
@@ -72,7 +71,6 @@ def speed(video: Path, scratch: Path) -> None:
 
 
 def pace(path: Path) -> str:
-    cv2.setNumThreads(1)  # as on one core
     length = Recording(path, Crop()).whole().frames / FRAME_RATE
     cropping = seconds(lambda: Recording(path, Crop()).whole(), cpu_clock)
     decoding = seconds(lambda: sum(1 for _ in decode.frames(path)), cpu_clock)
