@@ -23,11 +23,15 @@ NO_MATCH = -1e4
 CELLS = 2**23  # of the cost table, at once
 
 
+def directions_and_weights(steps: Tensor) -> tuple[Tensor, Tensor]:
+    """[..., d] -> unit vectors [..., d - 1], and weights [...] from 0 to 1. Padding has none."""
+    return unit(steps[..., :-1]), steps[..., -1].sigmoid() * steps.any(dim=-1)
+
+
 def split(clips: Tensor) -> tuple[Tensor, Tensor]:
     """[clips, T, d] -> directions [T, clips, d - 1], and weights [T, clips] that sum to 1."""
-    steps = clips.transpose(0, 1)
-    weights = steps[..., -1].sigmoid() * steps.any(dim=-1)
-    return unit(steps[..., :-1]), weights / weights.sum(dim=0).clamp_min(1e-6)
+    directions, weights = directions_and_weights(clips.transpose(0, 1))
+    return directions, weights / weights.sum(dim=0).clamp_min(1e-6)
 
 
 def costs(rows: Tensor, columns: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from protocat.methods.dtw import SHARPNESS
+from protocat.methods.dtw import SHARPNESS, directions_and_weights
 
 SILENT_SHARE = 0.15  # of a take's greatest weight, below which a step is left out
 LEAST_WEIGHT = 0.1  # of a step of the stream, so that a path cannot wait out a pause for nothing
@@ -13,9 +13,8 @@ SLOWEST, SPARE_STEPS = 2.5, 4  # a path may last so many times as long as its ta
 
 def parts(steps: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """[T, d] -> unit directions [T, d - 1] and weights [T], as time warping reads them."""
-    directions = steps[:, :-1].float().cpu().numpy()
-    weights = (steps[:, -1].float().sigmoid() * steps.any(dim=1)).cpu().numpy()
-    return directions / np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-6), weights
+    directions, weights = directions_and_weights(steps.float().cpu())
+    return directions.numpy(), weights.numpy()
 
 
 def spoken(take: Tensor) -> tuple[np.ndarray, np.ndarray]:
