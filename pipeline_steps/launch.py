@@ -14,6 +14,7 @@ import time
 import zlib
 from pathlib import Path
 
+from pipeline_steps import forkserver
 from pipeline_steps.gpus import require_gpus, visible_gpus
 from protocat.errors import InputError
 
@@ -86,6 +87,8 @@ def launch(gpus: int, nodes: int, step: str, job: str, threads: str) -> None:
     if gpus > 1 or nodes > 1:
         torchrun = on_each_gpu(max(gpus, 1), nodes, threads)
         os.execv(sys.executable, [*torchrun, "-m", module, job, threads])
+    if forkserver.serves(os.environ):
+        sys.exit(forkserver.hand_over(module, [job, threads]))
     sys.argv[1:] = job, threads
     gc.disable()  # until the step starts: collecting during torch's import wastes a third of it
     runpy.run_module(module, run_name="__main__", alter_sys=True)

@@ -1,5 +1,6 @@
 """How many GPUs and nodes a job gets, and whether this machine has them."""
 
+import sys
 from collections.abc import Iterable
 
 from pipeline_steps.gpus import require_gpus
@@ -74,6 +75,12 @@ def gpus_of(job: Job, settings: Settings, local_gpus: int) -> int:
 
 def nodes_of(job: Job, settings: Settings) -> int:
     return max(min(settings.nodes, most_ranks(job) // (settings.gpus or 1)), 1)
+
+
+def is_forked(job: Job, settings: Settings, local_gpus: int) -> bool:
+    """Whether it is small enough for the fork server. Only Linux forks such a process safely."""
+    is_small = settings.threads == 1 and not gpus_of(job, settings, local_gpus)
+    return sys.platform == "linux" and takes_devices(job) and is_small
 
 
 def require_here(jobs: Iterable[Job], settings: Settings, local_gpus: int) -> list[str]:

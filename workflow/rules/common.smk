@@ -13,6 +13,7 @@ if sys.platform == "win32":
 from snakemake.logging import logger
 from snakemake.settings.enums import RerunTrigger
 
+from pipeline_steps import forkserver
 from pipeline_steps.gpus import visible_gpus
 from pipeline_steps.graph import causes, devices, remote, startup
 from pipeline_steps.graph.keys import SOURCE
@@ -86,8 +87,10 @@ onstart:
     jobs = {job: JOBS_BY_FILE[file] for job, file in files.items() if file in JOBS_BY_FILE}
     if workflow.local_exec:
         with plain_errors():
-            on_devices = (ours for job, ours in jobs.items() if "gpu" in job.rule.resources)
+            on_devices = [ours for job, ours in jobs.items() if "gpu" in job.rule.resources]
             devices.require_here(on_devices, settings, LOCAL_GPUS)
+        if sum(devices.is_forked(job, settings, LOCAL_GPUS) for job in on_devices) > 1:
+            forkserver.start()
     else:
         remote.hand_over(PARAMS_AT_START)
     for job in schedule().due:
