@@ -76,7 +76,9 @@ class Ours:
     def scores(self, takes: list[Said], queries: list[Said], words: list[str]) -> list[np.ndarray]:
         scorer = Scorer(self.model.bundle, list(map(self.example, takes)), "audio")
         examples = list(map(self.example, queries))
-        heard = [{"audio": torch.from_numpy(e.arrays["audio/audio"])} for e in examples if e]
+        heard = [
+            {"audio": torch.from_numpy(e.embeddings.arrays["audio/audio"])} for e in examples if e
+        ]
         found = np.full((len(queries), len(words)), np.nan)
         found[[e is not None for e in examples]] = scorer.probabilities(
             stacked(heard), words, False

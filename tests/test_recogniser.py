@@ -197,7 +197,7 @@ def test_an_enrolment_killed_as_it_writes_changes_nothing(model, hello):
 def test_enrolments_at_once_all_arrive(model, hello, monkeypatch):
     read, words = vocabulary.read, ["one", "two", "three"]
 
-    def read_slowly(folder):
+    def read_slowly(folder, known):
         examples = read(folder)
         time.sleep(0.3)  # for the others to read the same words, unless a lock stops them
         return examples
@@ -218,7 +218,7 @@ def test_words_move_to_a_model_with_longer_clips(taught, model, tmp_path):
     assert other.words() == {"good day": 2, "hello": 3}
     other.enroll("afresh", tmp_path / "hello 2.mp4")
     *_, adopted, afresh = vocabulary.read(other.bundle.folder)
-    np.testing.assert_equal(*(e.arrays["audio-visual/audio"] for e in (adopted, afresh)))
+    np.testing.assert_equal(*(e.embeddings.arrays["audio-visual/audio"] for e in (adopted, afresh)))
 
 
 def test_format_1_words_move_to_a_model_that_reads_both_depths(model, hello, tmp_path):
@@ -226,7 +226,8 @@ def test_format_1_words_move_to_a_model_that_reads_both_depths(model, hello, tmp
     Recogniser(model).adopt(released)
     assert Recogniser(model).words() == {"hello": 1, "good day": 2}
     widths = [
-        vocabulary.read(f)[0].arrays["audio-visual/audio"].shape[-1] for f in (released, model)
+        vocabulary.read(f)[0].embeddings.arrays["audio-visual/audio"].shape[-1]
+        for f in (released, model)
     ]
     assert widths == [8, 64]
     assert {"hello", "good day"} <= dict(Recogniser(model).predict(hello, top=99).top).keys()
@@ -246,7 +247,9 @@ def test_a_real_word_is_enrolled_alike_however_it_was_saved(model, shared, name)
     recogniser, plain = Recogniser(model), shared / "recordings/plain.mp4"
     recogniser.enroll("word", [plain.with_name(name), plain, plain], at=[1.76, 1.76, 1.2])
     for stream in ("audio-visual/audio", "audio-visual/video"):
-        saved, same, other = (e.arrays[stream].astype(float) for e in vocabulary.read(model))
+        saved, same, other = (
+            e.embeddings.arrays[stream].astype(float) for e in vocabulary.read(model)
+        )
         assert np.linalg.norm(saved - same) < np.linalg.norm(saved - other)
 
 

@@ -30,7 +30,7 @@ def released(tmp_path):
 
 def answers(folder):
     model, stored = Recogniser(folder), vocabulary.read(folder)
-    clips = [Clip(a.arrays["video"], b.arrays["audio"]) for a in stored for b in stored]
+    clips = [Clip(a.clip.video, b.clip.audio) for a in stored for b in stored]
     classifier = model.classifier(["audio", "video"], folder)
     return classifier.probabilities([model.bundle.window(clip, stored[0].centre) for clip in clips])
 

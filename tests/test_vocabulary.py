@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pytest
 
 from protocat.errors import InputError
@@ -22,6 +23,14 @@ WALES, SCOTLAND = (
     "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"gb{code}\x7f")
     for code in ("wls", "sct")
 )
+
+
+def take_files(model):
+    return list((model / vocabulary.FOLDER).glob("*.safetensors"))
+
+
+def modes(model):
+    return {path.stat().st_mode & 0o777 for path in [model / vocabulary.NAME, *take_files(model)]}
 
 
 @pytest.fixture
@@ -104,11 +113,68 @@ def test_adopting_merges_spellings(model, old_model, takes):
 def test_words_are_private_and_a_chosen_mode_is_kept(model, takes):
     path = model / vocabulary.NAME
     protocat("enroll", model, "one", takes[0])
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert modes(model) == {0o600}
     path.chmod(0o640)
     protocat("enroll", model, "two", takes[1])
     protocat("forget", model, "one")
-    assert path.stat().st_mode & 0o777 == 0o640
+    assert modes(model) == {0o640}
+
+
+def test_an_edit_leaves_the_other_takes_files_alone_and_forgetting_leaves_none(model, takes):
+    recogniser = Recogniser(model)
+    recogniser.enroll("one", takes[0])
+    first = {path: path.stat().st_mtime_ns for path in take_files(model)}
+    recogniser.enroll("two", takes[1])
+    recogniser.enroll("the same recording", takes[0])
+    assert len(take_files(model)) == 2 * len(first)
+    recogniser.forget("two")
+    recogniser.forget("one")
+    assert {path: path.stat().st_mtime_ns for path in take_files(model)} == first
+    assert Recogniser(model).examples()[0].clip.video.any()
+    recogniser.forget("the same recording")
+    assert not take_files(model)
+
+
+def test_an_old_file_moves_whole_into_the_takes_own_files(tmp_path, takes):
+    folder = unpack_released(tmp_path)
+    before = vocabulary.read(folder)
+    Recogniser(folder).enroll("more", takes[0])
+    *after, _ = vocabulary.read(folder)
+    assert [e.entry for e in after] == [e.entry for e in before]
+    for old, new in zip(before, after, strict=True):
+        np.testing.assert_equal(new.recording.arrays, old.recording.arrays)
+        np.testing.assert_equal(new.embeddings.arrays, old.embeddings.arrays)
+    assert (folder / vocabulary.NAME).stat().st_size < 5000
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"cut")])
+def test_takes_whose_files_are_lost_are_named_and_can_be_forgotten(model, takes, harm):
+    for word, take in zip(("one", "two"), takes, strict=True):
+        protocat("enroll", model, word, take)
+    for path in take_files(model):
+        harm(path)
+    assert "takes of 'one' with `protocat forget`" in protocat(
+        "predict", model, takes[0], fails=True
+    )
+    protocat("forget", model, "one")
+    protocat("forget", model, "two")
+    protocat("enroll", model, "one", takes[0])
+    assert "one" in dict(Recogniser(model).predict(takes[1], top=99).top)
+
+
+def test_a_take_that_is_forgotten_while_the_words_are_read_is_left_out(model, takes, monkeypatch):
+    for word, take in zip(("one", "two"), takes, strict=True):
+        protocat("enroll", model, word, take)
+    recogniser = Recogniser(model)
+
+    def read_and_forget():
+        monkeypatch.undo()
+        stored = recogniser.stored()
+        protocat("forget", model, "one")
+        return stored
+
+    monkeypatch.setattr(recogniser, "stored", read_and_forget)
+    assert [example.word for example in recogniser.examples()] == ["two"]
 
 
 @pytest.mark.parametrize("command", ["enroll", "adopt"])
@@ -129,7 +195,7 @@ def test_a_users_gitignore_is_kept_and_comes_to_cover_the_words(model, takes, ru
     assert once.startswith(rules)
     staged = staged_by_git(model.parent)
     assert "model/audio-visual.safetensors" in staged
-    assert "model/words.safetensors" not in staged
+    assert not [path for path in staged if path.startswith("model/words")]
 
 
 def test_no_words_are_stored_unless_git_can_be_kept_from_them(model, takes):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from protocat.config import STREAMS
@@ -22,7 +23,7 @@ SENTENCE_DOUBT = 4.0
 
 
 def has_modality(example: Example, modality: str) -> bool:
-    return f"{modality}/{STREAMS[modality][0]}" in example.arrays
+    return f"{modality}/{STREAMS[modality][0]}" in example.embeddings.names
 
 
 def by_preference(bundle: Bundle, streams: Sequence[str]) -> list[str]:
@@ -39,10 +40,14 @@ class Scorer:
         self.examples = [example for example in examples if has_modality(example, modality)]
         self.enrolled = list(dict.fromkeys(example.word for example in self.examples))
         self.base: list[str] = bundle.card["words"]
-        self.labels = torch.tensor([self.enrolled.index(e.word) for e in self.examples]).long()
+        label_of = {word: label for label, word in enumerate(self.enrolled)}
+        self.labels = torch.tensor([label_of[e.word] for e in self.examples], dtype=torch.long)
         self.support = stacked(
             [
-                {s: torch.from_numpy(e.arrays[f"{modality}/{s}"]) for s in self.model.streams}
+                {
+                    s: torch.from_numpy(e.embeddings.arrays[f"{modality}/{s}"])
+                    for s in self.model.streams
+                }
                 for e in self.examples
             ]
         )
@@ -56,7 +61,8 @@ class Scorer:
     @cached_property
     def places(self) -> Tensor:
         """[takes]: each one's place among those of its word, from 0."""
-        return (self.labels[:, None] == self.labels).tril().sum(dim=1) - 1
+        counts = F.one_hot(self.labels, len(self.enrolled) + 1).cumsum(dim=0)
+        return counts.gather(1, self.labels[:, None])[:, 0] - 1
 
     @cached_property
     def agreement(self) -> float:
@@ -84,8 +90,10 @@ class Scorer:
 
     def by_word(self, scaled: Tensor, words: list[str]) -> np.ndarray:
         """Probabilities [queries, words]. Whatever they lack of 1 is "unknown"."""
-        is_word = torch.tensor([[column == word for word in words] for column in self.columns])
-        return (scaled.softmax(dim=-1)[:, :-1] @ is_word.float()).numpy()
+        place: dict[str | None, int] = {word: number for number, word in enumerate(words)}
+        places = torch.tensor([place.get(column, len(words)) for column in (*self.columns, None)])
+        shares = scaled.new_zeros(len(scaled), len(words) + 1)
+        return shares.index_add(1, places, scaled.softmax(dim=-1))[:, :-1].numpy()
 
     def probabilities(
         self, queries: Embedded, words: list[str], own: bool, in_sentence: bool = False

@@ -12,6 +12,7 @@ from protocat.errors import InputError
 from protocat.media.clip import Clip
 from protocat.media.recording import Crop
 from protocat.media.source import Source, name_of
+from protocat.recognition.archives import Sealed
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import by_preference
 from protocat.recognition.excerpts import SOUND_ALONE, Excerpt, read_word
@@ -58,9 +59,8 @@ class Reader:
         excerpt, name = self.excerpt(source, at, only, phrase, is_take=True), name_of(source)
         self.require_head(list(excerpt.clip.streams), name)
         file = None if name.startswith("<") else str(Path(name).absolute())
-        example = Example(
-            word, excerpt.centre, self.crop.width, "", excerpt.clip.streams, excerpt.speech, file
-        )
+        parts = Sealed.of(excerpt.clip.streams), Sealed.of({})
+        example = Example(word, excerpt.centre, self.crop.width, *parts, "", excerpt.speech, file)
         return self.embedded(example), [f"{name}: {note}" for note in excerpt.notes]
 
     def embedded(self, example: Example) -> Example:
@@ -74,8 +74,14 @@ class Reader:
                 f"model takes {self.crop.width:g}: enrol it again from its recordings"
             )
         templates = self.bundle.templates(self.bundle.heard(clip, example.centre, example.speech))
-        arrays = example.clip.streams | {n: x.half().cpu().numpy() for n, x in templates.items()}
-        return replace(example, model=self.weights_id, arrays=arrays)
+        embeddings = Sealed.of({name: x.half().cpu().numpy() for name, x in templates.items()})
+        return replace(example, model=self.weights_id, embeddings=embeddings)
+
+    def loaded(self, example: Example) -> Example:
+        if example.model != self.weights_id:  # new weights have been copied over the old ones
+            return self.embedded(example)
+        _ = example.embeddings.arrays
+        return example
 
     def require_head(self, streams: Sequence[str], name: str) -> None:
         if not by_preference(self.bundle, streams):

@@ -54,6 +54,7 @@ class Recogniser:
         self.crop = replace(crop, landmarks=landmarks or crop.landmarks)
         self.reader = Reader(self.bundle, self.crop)
         self.reads_lips = "video" in self.bundle.card["heads"]
+        self.known: list[Example] = []  # as last read or written, with what they have loaded
         self.examples_at = lru_cache(maxsize=1)(self.read_examples)
         self.classifier_at = lru_cache(maxsize=len(STREAMS))(self.build_classifier)
 
@@ -65,13 +66,13 @@ class Recogniser:
 
     def words(self) -> dict[str, int]:
         """The enrolled words, with their numbers of clips."""
-        return dict(Counter(example.word for example in vocabulary.read(self.bundle.folder)))
+        return dict(Counter(example.word for example in self.stored()))
 
     def takes(self) -> list[Take]:
         """Word by word, in the order of their enrolment."""
-        stored = vocabulary.read(self.bundle.folder)
-        numbers, words = vocabulary.numbered(stored), [example.word for example in stored]
-        takes = [Take(e.word, numbers[e.id], e.file, list(e.clip.streams), e.id) for e in stored]
+        stored = self.stored()
+        numbers, words = vocabulary.numbered(stored), list(dict.fromkeys(e.word for e in stored))
+        takes = [Take(e.word, numbers[e.id], e.file, e.recording.names, e.id) for e in stored]
         return sorted(takes, key=lambda take: words.index(take.word))
 
     def enroll(
@@ -112,7 +113,7 @@ class Recogniser:
 
     def forget(self, word: str, take: int | None = None) -> list[str]:
         """Remove a word, or one take of it. Returns the spellings under which it was enrolled."""
-        with vocabulary.editing(self.bundle.folder) as stored:
+        with vocabulary.editing(self.bundle.folder, self.known) as stored:
             forgotten = spelling.matches(word, (example.word for example in stored))
             if not forgotten:
                 raise InputError(f"{self.bundle.folder}: {word!r} is not an enrolled word")
@@ -128,7 +129,7 @@ class Recogniser:
 
     def forget_take(self, id: str) -> bool:
         """Returns whether it was there."""
-        with vocabulary.editing(self.bundle.folder) as stored:
+        with vocabulary.editing(self.bundle.folder, self.known) as stored:
             before = len(stored)
             stored[:] = [example for example in stored if example.id != id]
         return len(stored) < before
@@ -150,7 +151,7 @@ class Recogniser:
 
         report = learn(self.bundle, self.crop, one_or_several(files), progress or (lambda *_: None))
         self.open(self.bundle.folder, self.crop.landmarks)
-        with vocabulary.editing(self.bundle.folder) as stored:
+        with vocabulary.editing(self.bundle.folder, self.known) as stored:
             stored[:] = map(self.reader.embedded, stored)
         return report
 
@@ -158,7 +159,7 @@ class Recogniser:
         """Enrol another model's words, from the clips that it kept. Returns notes."""
         adopted, notes = [], set()
         for example in vocabulary.read(Bundle(Path(other)).folder):
-            streams = list(example.clip.streams)
+            streams = example.recording.names
             if not spelling.key(example.word):
                 notes.add(f"left out {example.word!r}, which has no visible character")
             elif not by_preference(self.bundle, streams):
@@ -231,13 +232,13 @@ class Recogniser:
 
     def store(self, examples: list[Example]) -> list[str]:
         """Returns their ids."""
-        with vocabulary.editing(self.bundle.folder) as stored:
+        with vocabulary.editing(self.bundle.folder, self.known) as stored:
             before, known = len(stored), dict.fromkeys(example.word for example in stored)
             for example in examples:
                 word = spelling.first_typed(example.word, known)
                 known[word] = None
                 stored.append(replace(example, word=word))
-        return [example.id for example in stored[before:]]
+            return [example.id for example in stored[before:]]
 
     def classifier(self, streams: Sequence[str], name: str) -> Classifier:
         """For the recording of this name, with the words that are enrolled now."""
@@ -250,7 +251,15 @@ class Recogniser:
     def examples(self) -> list[Example]:
         return self.examples_at(vocabulary.file_version(self.bundle.folder))
 
+    def stored(self) -> list[Example]:
+        self.known = vocabulary.read(self.bundle.folder, self.known)
+        return self.known
+
     def read_examples(self, file_version: object) -> list[Example]:
-        stored = vocabulary.read(self.bundle.folder)
-        # New weights may have been copied over the old ones.
-        return [e if e.model == self.reader.weights_id else self.reader.embedded(e) for e in stored]
+        """With their embeddings loaded, since another process may forget a take at any time."""
+        try:
+            return list(map(self.reader.loaded, self.stored()))
+        except InputError:
+            if vocabulary.file_version(self.bundle.folder) == file_version:
+                raise
+            return self.examples()

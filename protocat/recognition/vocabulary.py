@@ -1,52 +1,66 @@
-"""Enrolled words. They share one file, which is only ever replaced whole, under a lock."""
+"""Enrolled words: a list of the takes, and for each a file of its recording and one of embeddings.
+
+Those files are named by their content and never change. An edit writes the new ones, replaces the
+list, and then deletes what is no longer listed. So it costs little however many takes there are,
+and a crash at any point loses nothing.
+"""
 
 import hashlib
 import json
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
+from protocat.config import STREAMS
 from protocat.errors import InputError
-from protocat.files import GENERATED, replacing
+from protocat.files import GENERATED, copy_permissions, replacing, write_text
 from protocat.media.clip import Clip
 from protocat.recognition import archives
+from protocat.recognition.archives import Arrays, Sealed
 
-FORMAT = 2  # adds each take's `speech` and `file`
+FORMAT = 3  # moves the arrays out of the list
 NAME = "words.safetensors"
+FOLDER, TAKE_FILE = "words", re.compile(r"[0-9a-f]{32}\.safetensors")
 LOCK = ".lock"
 UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
 class Example:
-    """One enrolled clip. `arrays` has its "video" and "audio", and "MODALITY/STREAM" embeddings."""
+    """One enrolled clip."""
 
     word: str
     centre: float  # of the word in the stored stretch, in seconds
     crop_width: float
+    recording: Sealed  # its "video" and "audio"
+    embeddings: Sealed  # as "MODALITY/STREAM"
     model: str  # that made the embeddings
-    arrays: dict[str, np.ndarray]
     # The whole utterance's start and end in the stretch, or None for one word of a sentence.
     speech: tuple[float, float] | None = None
     file: str | None = None
 
     @property
     def clip(self) -> Clip:
-        return Clip(self.arrays.get("video"), self.arrays.get("audio"))
+        return Clip(self.recording.arrays.get("video"), self.recording.arrays.get("audio"))
 
     @cached_property
     def id(self) -> str:
-        total = hashlib.sha256(f"{self.word} {self.centre}".encode())
-        for name in sorted(self.arrays.keys() & {"audio", "video"}):
-            total.update(self.arrays[name].tobytes())
-        return total.hexdigest()[:16]
+        content = f"{self.word} {self.centre} {self.recording.hash}"
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    @cached_property
+    def entry(self) -> str:
+        """Its line in the list."""
+        values = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return json.dumps(values, default=lambda sealed: [sealed.hash, sealed.names])
 
 
 def numbered(examples: list[Example]) -> dict[str, int]:
@@ -59,28 +73,44 @@ def numbered(examples: list[Example]) -> dict[str, int]:
     return numbers
 
 
-def described(example: Example) -> dict[str, object]:
-    values = {field.name: getattr(example, field.name) for field in fields(example)}
-    return values | {"arrays": list(example.arrays)}
-
-
 def file_version(folder: Path) -> tuple[int, int, int] | None:
-    """Differs once the file has been replaced."""
+    """Differs once the list has been replaced."""
     if not (path := folder / NAME).exists():
         return None
     status = path.stat()
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def read(folder: Path) -> list[Example]:
+def read(folder: Path, known: Iterable[Example] = ()) -> list[Example]:
+    """Those that are `known` already are given back, with whatever they have loaded."""
     if not os.path.lexists(path := folder / NAME):
         return []
     remedy = "restore it, or delete it and enrol the words again"
     listing, arrays = archives.read(path, FORMAT, remedy, key="examples")
+    if listing.startswith("["):
+        return from_one_file(json.loads(listing), arrays)
+    by_entry = {example.entry: example for example in known}
+    lines, takes = listing.splitlines(), folder / FOLDER
+    return [by_entry.get(line) or listed(json.loads(line), takes) for line in lines]
+
+
+def listed(values: dict[str, Any], folder: Path) -> Example:
+    remedy = f"restore it, or remove the takes of {values['word']!r} with `protocat forget`"
+    for part in ("recording", "embeddings"):
+        hash, names = values[part]
+        values[part] = Sealed(hash, names, folder, remedy)
+    return Example(**values)
+
+
+def from_one_file(listing: list[dict[str, Any]], arrays: Arrays) -> list[Example]:
+    """Formats 1 and 2 hold every array themselves."""
     examples = []
-    for number, values in enumerate(json.loads(listing)):
-        own = {name: arrays[f"{number}/{name}"] for name in values["arrays"]}
-        examples.append(Example(**values | {"arrays": own}))
+    for number, values in enumerate(listing):
+        own = {name: arrays[f"{number}/{name}"] for name in values.pop("arrays")}
+        recording = {name: own.pop(name) for name in list(own) if name in STREAMS}
+        examples.append(
+            Example(**values, recording=Sealed.of(recording), embeddings=Sealed.of(own))
+        )
     return examples
 
 
@@ -92,21 +122,34 @@ def require_own(folder: Path) -> None:
 
 
 @contextmanager
-def editing(folder: Path) -> Iterator[list[Example]]:
+def editing(folder: Path, known: Iterable[Example] = ()) -> Iterator[list[Example]]:
     """Yield the examples, and store them if the block succeeds."""
     require_own(folder)
     with FileLock(folder / LOCK):
-        examples = read(folder)
+        examples = read(folder, known)
         yield examples
-        examples = list({example.id: example for example in examples}.values())
-        listing = json.dumps(list(map(described, examples)))
-        arrays = {
-            f"{number}/{name}": values
-            for number, example in enumerate(examples)
-            for name, values in example.arrays.items()
-        }
+        examples[:] = {example.id: example for example in examples}.values()
         hide_from_git(folder)
-        archives.write(folder / NAME, FORMAT, listing, arrays, key="examples")
+        parts = {part.file: part for e in examples for part in (e.recording, e.embeddings)}
+        present = files_of(folder)
+        for name in parts.keys() - present:
+            if parts[name].source == folder / FOLDER:  # lost, which must not hinder other edits
+                continue
+            parts[name].write(folder / FOLDER)
+            if (folder / NAME).exists():  # whoever may read the list may read the takes
+                copy_permissions((folder / NAME).stat(), folder / FOLDER / name)
+        listing = "\n".join(example.entry for example in examples)
+        archives.write(folder / NAME, FORMAT, listing, {}, key="examples")
+        for name in present - parts.keys():
+            (folder / FOLDER / name).unlink()
+
+
+def files_of(folder: Path) -> set[str]:
+    """The takes' file names. Their folder is hidden from git, and as open as the model's."""
+    if not (ignore := folder / FOLDER / ".gitignore").exists():
+        write_text(ignore, "*\n")
+        copy_permissions(folder.stat(), ignore.parent)
+    return set(filter(TAKE_FILE.fullmatch, os.listdir(ignore.parent)))
 
 
 def hide_from_git(folder: Path) -> None:
