@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -30,9 +31,26 @@ def has_bfloat16() -> bool:
 def mixed_precision(device: torch.device) -> torch.autocast:
     """For encoders. Heads stay in float32, since their distances are differences of squares."""
     if device.type != "cuda":
-        return torch.autocast(device.type, enabled=False)
+        return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16())
     native = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast("cuda", torch.bfloat16 if native else torch.float16)
+
+
+@contextmanager
+def quick_products() -> Iterator[None]:
+    """Have oneDNN multiply float32 matrices, which on AMD CPUs it does twice as fast as MKL.
+
+    Torch hands them over only where it may round to bfloat16, which oneDNN does only with AMX.
+    """
+    if not has_bfloat16() or torch.cpu._is_amx_tile_supported():
+        yield
+        return
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def pinned(values: torch.Tensor) -> torch.Tensor:

@@ -55,7 +55,7 @@ def test_a_method_trained_on_the_gpu_scores_alike_on_the_cpu(name):
     near = {stream: table.near(best_device()) for stream, table in validation.streams.items()}
     ours = logits_of(method.cuda(), draw, near)
     assert relative_error(ours, logits_of(method.cpu(), draw, validation.streams)) < 0.01
-    ranked = logits_of(method.cuda().for_ranking(), draw, near)
+    ranked = logits_of(method.cuda(), draw, near, ranking=True)
     assert relative_error(ranked.amax(dim=-1), ours.amax(dim=-1)) < 0.01
 
 

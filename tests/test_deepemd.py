@@ -71,7 +71,7 @@ def test_validation_solves_few_of_the_problems_and_gives_the_same_outcome(monkey
     everything = len(solved)
     assert task.validate()["h_mean"] == exact.means()["h_mean"]
     assert len(solved) - everything < everything / 4
-    ranked = outcome_of(logits_of(model.for_ranking(), draw, validation.streams), draw)
+    ranked = outcome_of(logits_of(model, draw, validation.streams, ranking=True), draw)
     assert np.array_equal(ranked.best_base, exact.best_base)
     assert np.array_equal(ranked.best_novel, exact.best_novel)
     np.testing.assert_allclose(ranked.margin, exact.margin, atol=1e-5)

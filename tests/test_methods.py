@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.testing import assert_close
 
 from protocat.config import STREAMS, EpisodeShape
@@ -14,7 +15,8 @@ from protocat.data.embedding import Embeddings
 from protocat.data.episodes import Sampler
 from protocat.evaluation import scoring
 from protocat.methods import METHODS
-from protocat.methods.base import Sizes, TrainingSet, products
+from protocat.methods.base import Episodes, Fused, Sizes, TrainingSet, is_pairwise, products
+from protocat.methods.protonet import ProtoNet
 from tests.episodes import BOTH, SIZES, batch, episodes, method
 
 every_method = pytest.mark.parametrize("name", METHODS)
@@ -63,21 +65,43 @@ def test_permuting_the_new_words_permutes_their_logits(name):
 
 
 @every_method
-def test_batched_and_cached_evaluation_equals_one_plain_episode_at_a_time(name):
+@pytest.mark.parametrize("streams", [("video",), BOTH])
+@pytest.mark.parametrize(
+    ("shots", "count", "batch_clips"),
+    [(2, 5, 1000), (2, 3, 5), (1, 30, 1000), (1, 30, 7)],  # 30 episodes repeat their supports
+)
+def test_batched_and_cached_evaluation_equals_one_plain_episode_at_a_time(
+    monkeypatch, name, streams, shots, count, batch_clips
+):
+    monkeypatch.setitem(scoring.BATCH_VALUES, "cpu", batch_clips * SIZES.frames * SIZES.dim)
+    monkeypatch.setattr(scoring, "WORDS_AT_ONCE", 5)
     labels = np.repeat(np.arange(SIZES.base + 4), 4)
     torch.manual_seed(2)
-    tables = {s: Embeddings(torch.randn(len(labels), SIZES.frames, SIZES.dim).half()) for s in BOTH}
-    draw = Sampler(labels, SIZES.base, EpisodeShape(3, 2, 2), "test").draw(
-        5, np.random.default_rng(0)
+    supports, queries = (
+        {s: Embeddings(torch.randn(len(labels), *SIZES.shape[1:]).half()) for s in streams}
+        for _ in range(2)
     )
-    model = method(name).float()
-    for number, fast in enumerate(scoring.logits_of(model, draw, tables)):
-        one = draw[number : number + 1]
-        parts = (
-            {s: tables[s].read(rows[0]).float() for s in BOTH} for rows in (one.support, one.query)
-        )
-        plain = changed(scoring.as_batch(one, *parts, "test"), query_ids=lambda ids: None)
-        assert_close(fast, model(plain)[0], rtol=1e-3, atol=1e-3)
+    sampler = Sampler(labels, SIZES.base, EpisodeShape(3, shots, 2), "test")
+    draw, model = sampler.draw(count, np.random.default_rng(0)), method(name, streams).float()
+    fast = scoring.logits_of(model, draw, supports, queries)
+    for number in (0, count // 2, count - 1):
+        plain = {
+            s: Episodes(
+                supports[s].read(draw.support[number]).float()[None],
+                torch.arange(3).repeat_interleave(shots),
+                queries[s].read(draw.query[number]).float()[None],
+            )
+            for s in streams
+        }
+        assert_close(fast[number], model(plain)[0], rtol=1e-3, atol=1e-3)
+
+
+def test_a_subclass_is_not_taken_to_be_pairwise():
+    class Centred(ProtoNet):
+        pass
+
+    assert is_pairwise(Fused({"audio": ProtoNet(SIZES)}))
+    assert not is_pairwise(Fused({"audio": Centred(SIZES)}))
 
 
 @every_method
@@ -124,9 +148,21 @@ def test_the_streams_may_differ_in_steps_and_width(name, audio):
     assert all(p.grad is not None for p in model.parameters() if p.requires_grad)
 
 
-def test_bootstrapping_joins_streams_of_different_shapes_into_their_fusion():
+def test_bootstrapping_takes_the_steps_of_sgd_on_the_fused_heads():
     sizes = Sizes(SIZES.base, 5, 12, by_stream={"video": (3, 8)})
     model = method("bootstrapped-maml", sizes=sizes)
-    both = {stream: episodes(sizes=sizes[stream]) for stream in BOTH}
-    weights, query = model.side_by_side(both)
-    assert_close(products(query, weights), model(both))
+    both = {stream: episodes(count=1, sizes=sizes[stream]) for stream in BOTH}
+    logits, targets = model(both).detach(), torch.arange(6)[None]
+    changes = {s: torch.zeros(1, 9, *sizes[s].shape[1:]).double().requires_grad_() for s in BOTH}
+    # A stream's rate is for its own loss, on sums over its frames.
+    groups = [{"params": changes[s], "lr": 2 * model.rates[s] * sizes[s].frames} for s in BOTH]
+    optimiser = torch.optim.SGD(groups)
+
+    def changed_logits():
+        return logits + sum(products(both[s].query, changes[s]) for s in BOTH) / 2
+
+    for _ in range(model.target_steps):
+        optimiser.zero_grad()
+        F.cross_entropy(changed_logits()[0], targets[0]).backward()
+        optimiser.step()
+    assert_close(model.bootstrapped(logits, both, targets), changed_logits())

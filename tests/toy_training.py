@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -33,6 +34,11 @@ class Toy(Pretraining):
 
     def train(self, mode=True):
         return super().train(mode and not self.frozen)
+
+    def forward(self, batch):
+        """In float32, whose sums hardly depend on how a batch is divided."""
+        with patch("protocat.devices.has_bfloat16", lambda: False):
+            return super().forward(batch)
 
     def load(self, epoch, items):
         self.loads.append(items.tolist())

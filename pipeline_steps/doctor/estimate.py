@@ -64,11 +64,15 @@ class Estimate:
             or_else(lambda: bytes_of(job, extent), 0.0), min(cores, self.machine.cores), gpus
         )
 
+    def is_forked(self, job: Job) -> bool:
+        machine = self.machine
+        return not machine.is_cluster and devices.is_forked(job, self.plan.settings, machine.gpus)
+
     def time_until(self, deadline: float) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             probes = Probes(self.plan, self.extents, Path(scratch))
             traits = cache(lambda head: or_else(lambda: probes.traits(head), Traits()))
-            work = {job: [start_of(job)] for job in self.needs}
+            work = {job: [start_of(job, self.is_forked(job))] for job in self.needs}
             for job in work:
                 corpus = corpus_of(job)
                 if corpus and not (isinstance(job.spec, Acquire) and not self.needs[job].size):

@@ -32,7 +32,7 @@ from protocat.evaluation.metrics import per_episode
 from protocat.evaluation.scoring import logits_of, outcome_of
 from protocat.media import mesh_weights
 from protocat.media.clip import to_jpeg, to_wav
-from protocat.methods.base import Method, Sizes
+from protocat.methods.base import Method, Sizes, is_pairwise
 from protocat.methods.build import build
 from protocat.model import Architecture
 from protocat.training import Trainer
@@ -101,7 +101,8 @@ class Probes:
     def traits(self, operation: Operation) -> Traits:
         with torch.device("meta"):
             head = head_of(operation, self.extents[operation.corpus])
-        return Traits(any(p.requires_grad for p in head.parameters()), head.follows_encoder)
+        learns = any(parameter.requires_grad for parameter in head.parameters())
+        return Traits(learns, head.follows_encoder, is_pairwise(head))
 
     def start(self, operation: Operation) -> Probe:
         code = f"import gc, os; gc.disable(); import {operation.variant}; os._exit(0)"
@@ -229,7 +230,7 @@ class Probes:
 
         def run(count: int) -> None:
             draw = sampler.draw(count, rng)
-            logits = logits_of(task.head.for_ranking(), draw, part.streams)
+            logits = logits_of(task.head, draw, part.streams, ranking=True)
             per_episode(outcome_of(logits, draw), 0.0)
 
         return Probe(run, queries_in(shape, 1))

@@ -76,7 +76,7 @@ class Evaluation:
         if corrupted := CONDITIONS[condition].stream:
             queries[corrupted] = self.table(part, corrupted, condition)
         draw = self.draws(part, shape, count)
-        return outcome_of(logits_of(self.model.head.for_ranking(), draw, supports, queries), draw)
+        return outcome_of(logits_of(self.model.head, draw, supports, queries, ranking=True), draw)
 
     def identity(self, part: str, outcome: Outcome) -> str:
         """Equal in two runs only if their episodes hold the same clips in the same roles."""

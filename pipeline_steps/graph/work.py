@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple, TypeVar
 from pipeline_steps.corpora import CORPORA
 from pipeline_steps.corpora.adapter import Extent
 from pipeline_steps.graph.jobs import Job
+from pipeline_steps.memory import MOST_KEPT_BYTES
 from pipeline_steps.specs.evaluate import Evaluate
 from pipeline_steps.specs.prepare import Acquire, Check, CorpusSpec, WriteShards
 from pipeline_steps.specs.train import (
+    Distil,
     Embed,
     EncoderSpec,
     FitToNoise,
@@ -18,9 +20,21 @@ from pipeline_steps.specs.train import (
     MethodSpec,
     Pretrain,
 )
-from protocat.config import CONDITIONS, INPUT_SIZE, STREAMS, EncoderConfig, EpisodeShape, Trainable
+from protocat.config import (
+    CONDITIONS,
+    CROP_SIZE,
+    INPUT_SIZE,
+    SAMPLES_PER_FRAME,
+    STREAMS,
+    EncoderConfig,
+    EpisodeShape,
+    Trainable,
+)
 
 VALIDATION_CLIPS = 2000  # in each epoch of pre-training
+NOVEL_SHARE = 0.25  # of the test clips, roughly
+# The frames that distillation trains on, as a multiple of the root of those that it has.
+DISTILLED, MOST_DISTILLED = 3800, 180_000
 ENCODER_ROLES = ("encoder/audio", "encoder/video")
 Answer = TypeVar("Answer")
 Kind = Literal["start", "generate", "crop", "read", "encode", "learn", "prime", "train", "score"]
@@ -54,6 +68,7 @@ class Traits(NamedTuple):
 
     learns: bool = True
     follows_encoder: bool = False
+    pairwise: bool = False
 
 
 def or_else(answer: Callable[[], Answer], otherwise: Answer) -> Answer:
@@ -79,8 +94,9 @@ def queries_in(shape: EpisodeShape, episodes: int) -> int:
     return 2 * shape.ways * shape.queries * episodes
 
 
-def start_of(job: Job) -> Work:
-    if isinstance(job.spec, CorpusSpec | Check) and not isinstance(job.spec, WriteShards):
+def start_of(job: Job, is_forked: bool = False) -> Work:
+    needs_no_torch = isinstance(job.spec, CorpusSpec | Check)
+    if is_forked or (needs_no_torch and not isinstance(job.spec, WriteShards)):
         return Work(Operation("start", "pipeline_steps.prepare.split"))
     # The first optimiser loads torch's compiler.
     compiler = ", torch._dynamo" if job.spec.trains else ""
@@ -103,12 +119,13 @@ class Counter:
             case WriteShards():
                 yield Work(Operation("crop", spec.landmarks or "", self.corpus), extent.clips)
             case Pretrain(recipe=recipe):
-                encoders = {spec.stream: spec.encoder}
-                yield from self.through(
-                    "learn", encoders, extent.train * recipe.epochs, part=layers
-                )
+                yield from self.epochs("learn", spec, extent.train, recipe.epochs, layers)
                 held_out = min(extent.val, VALIDATION_CLIPS)
-                yield from self.through("encode", encoders, held_out * recipe.epochs, part=layers)
+                yield from self.epochs("encode", spec, held_out, recipe.epochs, layers)
+            case Distil():
+                seen = DISTILLED * math.sqrt(min(extent.train * extent.frames, MOST_DISTILLED))
+                epochs = seen / (extent.train * extent.frames)
+                yield from self.epochs("learn", spec, extent.train, epochs, layers)
             case Embed() if isinstance(source := job.inputs["encoder"].spec, EncoderSpec):
                 clips = sum(getattr(extent, part) for part in spec.parts)
                 for name in spec.conditions:
@@ -123,6 +140,16 @@ class Counter:
                 assert isinstance(method, MethodSpec)
                 for modality in method.modalities:
                     yield from self.scoring(spec, method, encoders_of(trained, modality))
+
+    def epochs(
+        self, kind: Kind, spec: EncoderSpec, clips: int, epochs: float, part: str
+    ) -> Iterator[Work]:
+        """Clips that are few enough to be kept in memory are read only once."""
+        frame = CROP_SIZE**2 if spec.stream == "video" else 2 * SAMPLES_PER_FRAME
+        is_kept = clips * self.extent.frames * frame <= MOST_KEPT_BYTES
+        for work in self.through(kind, {spec.stream: spec.encoder}, clips, part=part):
+            once = is_kept and work.operation.kind == "read"
+            yield work._replace(size=clips * (min(epochs, 1) if once else epochs))
 
     def through(
         self,
@@ -182,10 +209,17 @@ class Counter:
         for case in spec.cases:
             stream = CONDITIONS[case.condition].stream
             if stream is None or stream in encoders:
-                yield Work(head, queries_in(case.shape, case.episodes))
+                yield Work(head, self.scored(head, case.shape, case.episodes))
             if stream in encoders:
                 touched = {stream: encoders[stream]}
                 yield from self.unfrozen("encode", touched, self.extent.test, part, case.condition)
+
+    def scored(self, head: Operation, shape: EpisodeShape, episodes: int) -> float:
+        """As queries in episodes. A pairwise method meets each query and support only once."""
+        queries = queries_in(shape, episodes)
+        if shape.shots == 1 and self.traits(replace(head, kind="prime")).pairwise:
+            return min(queries, NOVEL_SHARE * self.extent.test**2 / shape.ways)
+        return queries
 
 
 def encoder_flops(stream: str, config: EncoderConfig, frames: int, part: str) -> float:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pipeline_steps.specs.train import Pretrain
 from pipeline_steps.step import Step, run
-from pipeline_steps.store.clips import clips_of
+from pipeline_steps.store.clips import ShardClips, clips_of
 from pipeline_steps.store.encoders import ENCODER
 from pipeline_steps.store.split import Split
 from pipeline_steps.train.fitting import fit, ranks
@@ -71,7 +71,7 @@ def pretrain(step: Step[Pretrain]) -> None:
         if spec.encoder.hub:
             frontend.load(spec.weights)
         take_statistics(frontend, clips_of(split, "train", spec.stream), split.labels("train"))
-    train(step, encoder, lambda part: clips_of(split, part, spec.stream))
+    train(step, encoder, lambda part: ShardClips(split.shards, split.rows(part), spec.stream, True))
 
 
 if __name__ == "__main__":

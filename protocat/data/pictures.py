@@ -1,6 +1,7 @@
 """Light and framing of clips of lips: taking their differences out, and training on them."""
 
 import math
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -19,19 +20,34 @@ def levelled(video: Tensor) -> Tensor:
     return centred / contrast.clamp_min(LEAST_CONTRAST)
 
 
-def reframed(pictures: Tensor, zoom: Tensor, turn: Tensor, shift: Tensor) -> Tensor:
+def downscaled(pictures: Tensor, factor: int) -> Tensor:
+    """`F.avg_pool2d` of [..., side, side], which on a CPU is far slower than these sums."""
+    if factor == 1:
+        return pictures
+    side = pictures.shape[-1] // factor * factor
+    rows = reduce(torch.add, (pictures[..., n:side:factor, :] for n in range(factor)))
+    return reduce(torch.add, (rows[..., n:side:factor] for n in range(factor))) / factor**2
+
+
+def reframed(
+    pictures: Tensor, zoom: Tensor, turn: Tensor, shift: Tensor, side: int | None = None
+) -> Tensor:
     """[n, channels, side, side], each moved by a `zoom` [n], a `turn` [n] and a `shift` [n, 2]."""
+    side = side or pictures.shape[-1]
     cos, sin = turn.cos() / zoom, turn.sin() / zoom
     across, down = 2 * shift.T  # the grid's side is 2
     matrices = torch.stack([cos, -sin, across, sin, cos, down], dim=1).view(-1, 2, 3)
-    grid = F.affine_grid(matrices, list(pictures.shape), align_corners=False)
+    with torch.autocast(pictures.device.type, enabled=False):
+        grid = F.affine_grid(matrices, [*pictures.shape[:2], side, side], align_corners=False)
     return F.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
 
 
-def varied_framing(video: Tensor) -> Tensor:
-    """[clips, frames, side, side], each clip at a random scale, tilt and place."""
+def varied_framing(video: Tensor, downscale: int = 1) -> Tensor:
+    """[clips, frames, side, side], `downscaled`, each clip at a random scale, tilt and place."""
+    side = video.shape[-1] // downscale
+    video = downscaled(video, math.ceil(downscale / 2))  # bilinear sampling does the last halving
     draws = 2 * torch.rand(len(video), 4, device=video.device) - 1
-    return reframed(video, 1 + ZOOM * draws[:, 0], TURN * draws[:, 1], SHIFT * draws[:, 2:])
+    return reframed(video, 1 + ZOOM * draws[:, 0], TURN * draws[:, 1], SHIFT * draws[:, 2:], side)
 
 
 def varied_light(video: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.config import SAMPLE_RATE, EncoderConfig
-from protocat.data.pictures import levelled, varied_framing, varied_light
+from protocat.data.pictures import downscaled, levelled, varied_framing, varied_light
 from protocat.encoders.base import Frontend
 from protocat.encoders.resnet import ConvNorm, he_normal, stages
 
@@ -36,13 +36,10 @@ class VideoFrontend(ResNet):
 
     def prepared(self, video: Tensor) -> Tensor:
         """[clips, frames, height, width] in 0..1, as the stem takes it."""
-        is_varied = self.augment and self.training
-        if is_varied:
-            video = varied_framing(video)
-        if self.downscale > 1:
-            video = F.avg_pool2d(video, self.downscale)
-        if is_varied:
-            video = varied_light(video)
+        if self.augment and self.training:
+            video = varied_light(varied_framing(video, self.downscale))
+        else:
+            video = downscaled(video, self.downscale)
         if self.level:
             video = levelled(video)
         return video

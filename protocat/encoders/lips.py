@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from protocat.config import INPUT_SIZE, EncoderConfig
 from protocat.data.inputs import batch
-from protocat.data.pictures import levelled, varied_framing, varied_light
-from protocat.devices import has_bfloat16
+from protocat.data.pictures import downscaled, levelled, varied_framing, varied_light
 from protocat.encoders.base import Frontend
 from protocat.encoders.resnet import ConvNorm
 
@@ -24,7 +23,7 @@ MOTION_GAIN = 3.0
 def mouths(crops: np.ndarray) -> Tensor:
     """uint8 [frames, 96, 96] -> [frames, 44, 44], which `LipFrontend` takes just as well."""
     pieces = batch("video", [crops])[0].split(100)
-    return torch.cat([F.avg_pool2d(piece.float(), 2).round().byte() for piece in pieces])
+    return torch.cat([downscaled(piece.float(), 2).round().byte() for piece in pieces])
 
 
 def agreement(predicted: Tensor, steps: Tensor) -> float:
@@ -56,7 +55,7 @@ class LipFrontend(Frontend):
     def prepared(self, video: Tensor) -> Tensor:
         """[clips, frames, side, side] in 0..1 -> [clips, frames, 24, 24, 3]."""
         if video.shape[-1] > SIDE:
-            video = F.avg_pool2d(video, 2)
+            video = downscaled(video, 2)
         video = varied_framing(video[MOUTH]) if self.training else video[MOUTH]
         video = F.interpolate(video, MOUTH_SIDE, mode="bilinear")
         if self.training:
@@ -69,9 +68,8 @@ class LipFrontend(Frontend):
         """[clips, frames, side, side] -> [clips, frames, width]."""
         clips, frames = video.shape[:2]
         x = self.prepared(video).flatten(0, 1).permute(0, 3, 1, 2)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.training and has_bfloat16()):
-            x = self.pictures(x).permute(0, 2, 3, 1).reshape(clips, 1, frames, -1)
-            x = self.projection(x.permute(0, 3, 1, 2)).relu()
-            for block in self.blocks:
-                x = x + block(self.dropout(x)).relu()
-            return self.dropout(x)[:, :, 0].mT.float()
+        x = self.pictures(x).permute(0, 2, 3, 1).reshape(clips, 1, frames, -1)
+        x = self.projection(x.permute(0, 3, 1, 2)).relu()
+        for block in self.blocks:
+            x = x + block(self.dropout(x)).relu()
+        return self.dropout(x)[:, :, 0].mT.float()

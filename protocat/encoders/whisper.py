@@ -5,6 +5,7 @@ than all the rest of a prediction.
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import torch
@@ -30,10 +31,10 @@ class Attention(nn.Module):
         self.k_proj = nn.Linear(width, width, bias=False)
         self.v_proj, self.q_proj, self.out_proj = (nn.Linear(width, width) for _ in range(3))
 
-    def forward(self, x: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, bias: Tensor | None, wanted: slice) -> Tensor:
         query, key, value = (
-            layer(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for layer in (self.q_proj, self.k_proj, self.v_proj)
+            projected.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for projected in (self.q_proj(x[:, wanted]), self.k_proj(x), self.v_proj(x))
         )
         # Over so few positions, a CPU is quicker in float32.
         with torch.autocast("cpu", enabled=False):
@@ -50,8 +51,9 @@ class Layer(nn.Module):
         self.self_attn_layer_norm, self.final_layer_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.fc1, self.fc2 = nn.Linear(width, inner), nn.Linear(inner, width)
 
-    def forward(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        x = x + self.self_attn(self.self_attn_layer_norm(x), bias)
+    def forward(self, x: Tensor, bias: Tensor | None, wanted: slice = slice(None)) -> Tensor:
+        """[clips, steps, width] -> the same, at the `wanted` steps."""
+        x = x[:, wanted] + self.self_attn(self.self_attn_layer_norm(x), bias, wanted)
         return x + self.fc2(F.gelu(self.fc1(self.final_layer_norm(x))))
 
 
@@ -68,6 +70,14 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(Layer(width, heads, inner) for _ in range(layers))
         is_whole = layers == hub["num_hidden_layers"]  # that norm belongs to the last layer
         self.layer_norm = nn.LayerNorm(width) if is_whole else nn.Identity()
+
+
+@cache
+def padded_positions(steps: int, last: int) -> tuple[Tensor, Tensor]:
+    """The position of each step and of the silence, and the logarithm of how many it stands for."""
+    edges = torch.logspace(math.log10(steps), math.log10(last), PADDING_POSITIONS + 1)
+    positions = torch.cat([torch.arange(steps), (edges[:-1] + edges.diff() / 2).long()])
+    return positions, F.pad(edges.diff().log(), (steps, 0))
 
 
 class Whisper(HubFrontend):
@@ -116,14 +126,9 @@ class Whisper(HubFrontend):
             return (bands.maximum(bands.amax(dim=(1, 2), keepdim=True) - 8) + 4) / 4
 
     def with_silence(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Lengthen [clips, steps, width], which ends in silence.
-
-        Also gives the position of each step, and the logarithm of how many it stands for.
-        """
+        """Lengthen [clips, steps, width], which ends in silence. Also gives `padded_positions`."""
         steps, last = x.shape[1], self.network.embed_positions.num_embeddings
-        edges = torch.logspace(math.log10(steps), math.log10(last), PADDING_POSITIONS + 1)
-        positions = torch.cat([torch.arange(steps), (edges[:-1] + edges.diff() / 2).long()])
-        bias = F.pad(edges.diff().log(), (steps, 0))
+        positions, bias = padded_positions(steps, last)
         silence = x[:, -2:-1].expand(-1, PADDING_POSITIONS, -1)  # the very last step is at an edge
         return torch.cat([x, silence], dim=1), positions.to(x.device), bias[None].to(x.device)
 
@@ -139,7 +144,9 @@ class Whisper(HubFrontend):
         if self.padded:
             x, positions, bias = self.with_silence(x)
         states = [(x + network.embed_positions(positions)).contiguous()]
-        for layer in network.layers:
+        *lower, last = network.layers
+        for layer in lower:
             states.append(layer(states[-1], bias))
-        states[-1] = network.layer_norm(states[-1])
-        return [states[number][:, heard] for number in self.layers]
+        top = network.layer_norm(last(states[-1], bias, heard))
+        states = [*(state[:, heard] for state in states), top]
+        return [states[number] for number in self.layers]

@@ -1,7 +1,9 @@
 """Running a method over drawn episodes. Validation and testing both come through here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,11 +11,13 @@ from torch import Tensor
 
 from protocat.data.embedding import Rows
 from protocat.data.episodes import PADDING, Draw, Role
-from protocat.methods.base import Batch, Episodes, Method
+from protocat.devices import quick_products
+from protocat.methods.base import Batch, Episodes, Method, is_pairwise
 from protocat.progress import tracked
 
 # Embedding values in one batch of episodes: a CPU is fastest within its cache.
 BATCH_VALUES = {"cpu": 2**21, "cuda": 2**28}
+WORDS_AT_ONCE = 64
 
 
 def as_batch(
@@ -33,7 +37,6 @@ def as_batch(
             query[stream].unflatten(0, draw.query.shape),
             role,
             replaced,
-            torch.as_tensor(draw.query),
             ways,
         )
         for stream in query
@@ -80,35 +83,83 @@ class Outcome:
         return {name: float(values.mean()) for name, values in self.accuracies(bias).items()}
 
 
+@dataclass(frozen=True)
+class Tables:
+    """By stream, the embeddings that a draw's rows stand for."""
+
+    supports: Mapping[str, Rows]
+    queries: Mapping[str, Rows]
+    device: torch.device
+    prepared: Any  # by the method
+
+    def read(self, tables: Mapping[str, Rows], rows: np.ndarray) -> dict[str, Tensor]:
+        return {s: table.read(rows.ravel()).to(self.device).float() for s, table in tables.items()}
+
+    @cached_property
+    def batch_clips(self) -> int:
+        first = next(iter(self.supports.values())).read(np.zeros(1, np.int64))
+        return max(BATCH_VALUES[self.device.type] // first.numel(), 1)
+
+    def logits(self, method: Method, draw: Draw, role: Role) -> Tensor:
+        """[E, Q, columns], a few episodes at a time.
+
+        Where the words need not adapt to one another, a large episode is cut up as well.
+        """
+        queries = draw.query.shape[1]
+        size = max(self.batch_clips // queries, 1)
+        width = self.batch_clips if is_pairwise(method) else queries
+        starts, logits = range(0, len(draw), size), None
+        for start in tracked(starts, len(starts), "episodes"):
+            some = draw[start : start + size]
+            support = self.read(self.supports, some.support)
+            for first in range(0, queries, width):
+                piece = replace(some, query=some.query[:, first : first + width])
+                batch = as_batch(piece, support, self.read(self.queries, piece.query), role)
+                scores = method(batch, self.prepared)
+                if logits is None:
+                    logits = scores.new_empty(len(draw), queries, scores.shape[-1])
+                logits[start : start + size, first : first + width] = scores
+        assert logits is not None
+        return logits.cpu()
+
+    def against(self, method: Method, clips: np.ndarray, words: np.ndarray, role: Role) -> Tensor:
+        """[U, columns]: one episode of the queries `clips` [U] and the supports `words` [N, K]."""
+        unused = np.zeros((1, len(words)), int)
+        return self.logits(method, Draw(unused, words.reshape(1, -1), clips[None], unused), role)[0]
+
+
 @torch.no_grad()
+@quick_products()
 def logits_of(
     method: Method,
     draw: Draw,
     supports: Mapping[str, Rows],
     queries: Mapping[str, Rows] | None = None,
+    ranking: bool = False,
 ) -> Tensor:
-    """[E, Q, classes]. `queries`, if given, holds the same clips under another condition."""
-    method.eval()
-    device = next(iter(method.state_dict().values())).device
-    prepared = method.prepare()
+    """[E, Q, classes]. `queries`, if given, holds the same clips under another condition.
 
-    def read(tables: Mapping[str, Rows], rows: np.ndarray) -> dict[str, Tensor]:
-        return {name: table.read(rows.ravel()).to(device).float() for name, table in tables.items()}
-
-    clip_values = next(iter(supports.values())).read(np.zeros(1, np.int64)).numel()
-    size = max(BATCH_VALUES[device.type] // (clip_values * draw.query.shape[1]), 1)
-    starts = range(0, len(draw), size)
-    logits = torch.empty(0)
-    for start in tracked(starts, len(starts), "episodes"):
-        some = draw[start : start + size]
-        batch = as_batch(
-            some, read(supports, some.support), read(queries or supports, some.query), "test"
-        )
-        scores = method(batch, prepared)
-        if not start:
-            logits = scores.new_empty(len(draw), *scores.shape[1:])
-        logits[start : start + size] = scores
-    return logits.cpu()
+    With `ranking`, only each query's best base and best novel logit need be exact.
+    """
+    device = next(iter(method.eval().state_dict().values())).device
+    tables = Tables(supports, queries or supports, device, method.prepare())
+    ranker = method.for_ranking() if ranking else method
+    if not is_pairwise(method):
+        return tables.logits(ranker, draw, "test")
+    # Each clip then meets the base words once, however many episodes it is in.
+    ways = draw.words.shape[1]
+    clips, clip_of = np.unique(draw.query, return_inverse=True)
+    taught = draw.support.reshape(len(draw) * ways, -1)
+    words, word_of = np.unique(taught, axis=0, return_inverse=True)
+    rows = torch.from_numpy(clip_of.reshape(draw.query.shape))
+    base = tables.against(ranker, clips, words[:1], "test")[:, :-1]
+    if len(clips) * len(words) > draw.query.size * ways:
+        return torch.cat([base[rows], tables.logits(ranker, draw, "novel")[..., -ways:]], dim=-1)
+    # In a small corpus the same supports come up again and again, and so are met once too.
+    groups = np.split(words, range(WORDS_AT_ONCE, len(words), WORDS_AT_ONCE))
+    pairs = torch.cat([tables.against(method, clips, g, "novel")[:, -len(g) :] for g in groups], 1)
+    columns = torch.from_numpy(word_of.reshape(len(draw), 1, ways))
+    return torch.cat([base[rows], pairs[rows[..., None], columns]], dim=-1)
 
 
 def outcome_of(logits: Tensor, draw: Draw) -> Outcome:

@@ -29,6 +29,7 @@ from protocat.media.timeline import LONGEST_BROADCAST_GAP, LONGEST_GAP, Timeline
 STATES_LENGTH = {"mov", "matroska", "avi", "asf", "flv", "mxf", "wav", "w64", "aiff", "caf", "flac"}
 UNTIMED = {"mp3", "aac"}  # their timestamps are made up, and go wrong when the rate changes
 DEEPEST_PIXEL = 32  # bits, as in 10-bit 4:2:2; a deeper picture may have fewer pixels
+WAV_PACKET = 2**16  # bytes; each packet costs far more than its samples do
 FINE_SIDE = 720  # pixels, from which the edges of a codec's blocks are too fine to need smoothing
 LENGTH_TOLERANCE = 0.1  # seconds by which a whole sound file may fall short of its header
 SOUND_OVERHANG = 0.25  # seconds by which sound may outlast the picture and just be dropped
@@ -88,7 +89,7 @@ class Decoder:
             self.cut_short = size < header.size + header.data_size
         self.file.seek(0)
         if header:  # searching its samples for a hidden codec would take longer than reading them
-            return open_container(self.file, "wav", max_probe_packets="1")
+            return open_container(self.file, "wav", max_probe_packets="1", max_size=str(WAV_PACKET))
         return open_container(self.file)
 
     def begin(self) -> None:

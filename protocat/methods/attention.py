@@ -5,6 +5,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from protocat.methods.base import Episodes
+from protocat.methods.dropout import Dropout
 from protocat.methods.linear import linear
 
 
@@ -39,13 +40,13 @@ class Attention(nn.Module):
     def __init__(self, dim: int, dropout: float, norm: bool, over: str = "classes") -> None:
         super().__init__()
         self.over = over
-        self.softmax = nn.Sequential(nn.Softmax(dim=-1), nn.Dropout(0.1 if norm else 0.0))
+        self.softmax = nn.Sequential(nn.Softmax(dim=-1), Dropout(0.1 if norm else 0.0))
         self.query, self.key, self.value = (nn.Linear(dim, dim, bias=False) for _ in range(3))
         for layer in (self.query, self.key, self.value):
             nn.init.normal_(layer.weight, std=dim**-0.5)
         self.output = nn.Linear(dim, dim, bias=norm)
         nn.init.normal_(self.output.weight, std=dim**-0.5 if norm else 0)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(dim) if norm else nn.Identity()
 
     def fold(self) -> Folded:

@@ -45,7 +45,6 @@ class Episodes:
     query: Tensor  # [E, Q, T, d]
     role: Role = "test"
     replaced: Tensor | None = None  # [E, N] base words that play new, in the generalised role
-    query_ids: Tensor | None = None  # [E, Q] equal where the clips are
     ways: int | None = None  # N, if known; counting it would wait for a GPU
 
     @cached_property
@@ -62,6 +61,8 @@ class Episodes:
     @cached_property
     def prototypes(self) -> Tensor:
         """The means of the supports (Eq. 3), [E, N, T, d]."""
+        if self.ways == len(self.labels):  # the evaluator's, which come in order
+            return self.support
         return self.mean_by_word(self.support)
 
     def join(self, base: Tensor, novel: Tensor) -> Tensor:
@@ -175,6 +176,10 @@ class Fused(Method):
         first = next(iter(heads.values()))
         self.role, self.follows_encoder = first.role, not first.learns_base
 
+    @property
+    def pairwise(self) -> bool:
+        return all(map(is_pairwise, self.heads.values()))
+
     def start(self, training: Mapping[str, TrainingSet]) -> None:
         for stream, head in self.heads.items():
             head.start(training[stream])
@@ -190,8 +195,16 @@ class Fused(Method):
         return super().loss(batch, targets) + penalty / len(self.heads)
 
 
+def is_pairwise(scorer: Head | Method) -> bool:
+    """Whether each logit depends only on its query and its word, and not on the other words.
+
+    A class says so with `pairwise` in its own body, as a subclass may do what its parent does not.
+    """
+    return "pairwise" in vars(type(scorer)) and bool(scorer.pairwise)
+
+
 def mean(tensors: list[Tensor]) -> Tensor:
-    return torch.stack(tensors).mean(dim=0)
+    return tensors[0] if len(tensors) == 1 else torch.stack(tensors).mean(dim=0)
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
@@ -209,7 +222,7 @@ def over_queries(losses: Tensor, targets: Tensor) -> Tensor:
 
 def products(query: Tensor, rows: Tensor) -> Tensor:
     """The mean over frames of dot products: [E, Q, T, d] and [E, C, T, d] -> [E, Q, C]."""
-    return query.flatten(-2) @ rows.flatten(-2).mT / query.shape[-2]
+    return (rows.flatten(-2) @ query.flatten(-2).mT).mT / query.shape[-2]  # the quicker way round
 
 
 def distances(query: Tensor, rows: Tensor) -> Tensor:

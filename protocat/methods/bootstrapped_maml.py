@@ -8,36 +8,25 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from protocat.methods.base import Batch, over_queries, products
+from protocat.methods.base import Batch, mean, over_queries, products
 from protocat.methods.inner_loop import AdaptedHead, cross_entropy_gradient, descend
 
 
 class BootstrappedMAML(AdaptedHead):
     target_steps = 5
 
-    def side_by_side(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Weights and queries [E, ..., all frames, d] of one head, which is the streams' fusion.
-
-        Where streams differ in shape, each is scaled to keep its equal share and its own rate.
-        """
-        _, frames, dims = zip(*(base.shape for base in self.base.values()), strict=True)
-        weights, query = [], []
-        for stream, length, dim in zip(self.base, frames, dims, strict=True):
-            share, pace = sum(frames) / (len(frames) * length), self.rates[stream] / self.rate
-            padding = (0, max(dims) - dim)
-            weights.append(F.pad(self.adapt(stream, batch) * (share / pace) ** 0.5, padding))
-            query.append(F.pad(batch[stream].query * (share * pace) ** 0.5, padding))
-        return torch.cat(weights, dim=2), torch.cat(query, dim=2)
+    @torch.no_grad()
+    def bootstrapped(self, logits: Tensor, batch: Batch, targets: Tensor) -> Tensor:
+        """The logits after more steps. One adds queries to the rows, and so their products here."""
+        moves = [rate * products(batch[s].query, batch[s].query) for s, rate in self.rates.items()]
+        move = mean(moves)  # [E, Q, Q]
+        return descend(
+            logits, lambda now: move @ cross_entropy_gradient(now, targets), self.target_steps, 1.0
+        )
 
     def loss(self, batch: Batch, targets: Tensor) -> Tensor:
-        weights, query = self.side_by_side(batch)
-
-        def gradient(weights: Tensor) -> Tensor:
-            return cross_entropy_gradient(products(query, weights), targets, query)
-
-        with torch.no_grad():
-            better = products(query, descend(weights, gradient, self.target_steps, self.rate))
-        return divergence(products(query, weights), better, targets)
+        logits = self(batch)
+        return divergence(logits, self.bootstrapped(logits, batch, targets), targets)
 
 
 def divergence(logits: Tensor, target_logits: Tensor, targets: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ class DeepEMD(Method):
 
     role = "novel"
     follows_encoder = True
+    pairwise = True
     best_only = False
 
     def __init__(self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0) -> None:
@@ -39,11 +40,7 @@ class DeepEMD(Method):
         ranker.best_only = True
         return ranker
 
-    def prepare(self) -> dict[int, Tensor]:
-        """Room for each query's base logits, by its id. No episode affects them."""
-        return {}
-
-    def logits(self, batch: Batch, prepared: dict[int, Tensor]) -> Tensor:
+    def logits(self, batch: Batch, prepared: None) -> Tensor:
         first = next(iter(batch.values()))
         logits = torch.stack(
             [
@@ -56,22 +53,11 @@ class DeepEMD(Method):
         )
         if first.role == "novel":
             return logits
-        base = self.base_logits(batch, first.query_ids, prepared)
+        base = self.scores(
+            {stream: episodes.query.flatten(0, 1) for stream, episodes in batch.items()},
+            {stream: head.base for stream, head in self.heads.items()},
+        )
         return torch.cat([base.unflatten(0, logits.shape[:2]), logits], dim=-1)
-
-    def base_logits(
-        self, batch: Batch, query_ids: Tensor | None, known: dict[int, Tensor]
-    ) -> Tensor:
-        """[E * Q, B]."""
-        queries = {stream: episodes.query.flatten(0, 1) for stream, episodes in batch.items()}
-        means = {stream: head.base for stream, head in self.heads.items()}
-        if query_ids is None:
-            return self.scores(queries, means)
-        ids = query_ids.flatten().tolist()
-        if fresh := {clip: row for row, clip in enumerate(ids) if clip not in known}:
-            queries = {stream: clips[list(fresh.values())] for stream, clips in queries.items()}
-            known.update(zip(fresh, self.scores(queries, means), strict=True))
-        return torch.stack([known[clip] for clip in ids])
 
     def scores(self, queries: Mapping[str, Tensor], rows: Mapping[str, Tensor]) -> Tensor:
         """By stream, [Q, T, d] and [C, T, d] -> logits [Q, C]."""

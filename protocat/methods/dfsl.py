@@ -13,6 +13,7 @@ from protocat.methods.base import Episodes, Head, Sizes, products, unit
 class DFSL(Head):
     role = "generalised"
     learns_base = True
+    pairwise = True
 
     def __init__(self, sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__(sizes, temperature)

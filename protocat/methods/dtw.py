@@ -7,6 +7,8 @@ encoder learns to give silence and noise no weight. Steps of zeros only pad a cl
 There are no base words. The method learns to keep the logit of a wrong word below 0.
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,23 +25,34 @@ NO_MATCH = -1e4
 CELLS = 2**23  # of the cost table, at once
 
 
+def lengths_and_weights(steps: Tensor) -> tuple[Tensor, Tensor]:
+    """[..., d] -> the directions' lengths [...], and weights from 0 to 1. Padding has neither."""
+    lengths = torch.linalg.vector_norm(steps[..., :-1], dim=-1)
+    return lengths, steps[..., -1].sigmoid() * (lengths > 0)
+
+
 def directions_and_weights(steps: Tensor) -> tuple[Tensor, Tensor]:
-    """[..., d] -> unit vectors [..., d - 1], and weights [...] from 0 to 1. Padding has none."""
-    return unit(steps[..., :-1]), steps[..., -1].sigmoid() * steps.any(dim=-1)
+    """[..., d] -> unit vectors [..., d - 1], and their weights [...]."""
+    return unit(steps[..., :-1]), lengths_and_weights(steps)[1]
 
 
-def split(clips: Tensor) -> tuple[Tensor, Tensor]:
-    """[clips, T, d] -> directions [T, clips, d - 1], and weights [T, clips] that sum to 1."""
-    directions, weights = directions_and_weights(clips.transpose(0, 1))
-    return directions, weights / weights.sum(dim=0).clamp_min(1e-6)
+def costs(queries: Tensor, takes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """[A, I, d] and [B, J, d] -> [I, J, A, B], with weights [I, A] and [J, B] that sum to 1.
 
-
-def costs(rows: Tensor, columns: Tensor) -> Tensor:
-    """Directions [I, A, d] and [J, B, d] -> [I, J, A, B]. Padding matches nothing."""
-    cosines = linear(rows.flatten(0, 1), columns.flatten(0, 1))
-    cosines = cosines.unflatten(0, rows.shape[:2]).unflatten(-1, columns.shape[:2])
-    is_real = rows.any(dim=-1)[..., None, None] & columns.any(dim=-1)
-    return (-SHARPNESS * cosines.where(is_real, -1)).exp().transpose(1, 2)
+    Padding matches nothing. The takes may be many, so they are read as they lie, and only twice.
+    """
+    (rows, row_weights), (lengths, column_weights) = (
+        directions_and_weights(queries),
+        lengths_and_weights(takes),
+    )
+    products = linear(takes, F.pad(-SHARPNESS * rows, (0, 1)).flatten(0, 1))
+    products = products.unflatten(-1, rows.shape[:2]).permute(3, 1, 2, 0).contiguous()
+    lengths = lengths.T.contiguous()[:, None]
+    table = torch.addcdiv(SHARPNESS * (lengths == 0), products, lengths.clamp_min(1e-12))
+    if not (is_real := rows.any(dim=-1)).all():
+        table = table.where(is_real.T[:, None, :, None], SHARPNESS)
+    shares = (w.T / w.sum(dim=1).clamp_min(1e-6) for w in (row_weights, column_weights))
+    return table.exp_(), next(shares), next(shares).contiguous()
 
 
 def cheapest_path(table: Tensor) -> Tensor:
@@ -48,12 +61,11 @@ def cheapest_path(table: Tensor) -> Tensor:
     The path may start and end in any column, so it finds the rows' clip within the columns'.
     """
     with torch.no_grad():
-        totals = [table[0]]
-        for row in table[1:]:
-            best = totals[-1].clone()
-            for stride in range(1, LONGEST_STRIDE + 1):
-                best[stride:].clamp_(max=totals[-1][:-stride])
-            totals.append(best.add_(row))
+        padded = F.pad(table, (0, 0) * (table.ndim - 2) + (LONGEST_STRIDE, 0), value=math.inf)
+        totals = padded[:, LONGEST_STRIDE:].unbind()
+        reach = padded.unfold(1, table.shape[1], 1).movedim(-1, 2)  # [I, strides, J, ...]
+        for total, before in zip(totals[1:], reach, strict=False):
+            total.add_(before.amin(dim=0))
     if not table.requires_grad:
         return totals[-1].amin(dim=0)
     # Walking back along the path is far cheaper than a gradient through every cell.
@@ -69,11 +81,9 @@ def cheapest_path(table: Tensor) -> Tensor:
 
 def likeness(queries: Tensor, takes: Tensor) -> Tensor:
     """[Q, T, d] and [S, T', d] -> [Q, S], as a cosine. Each clip must be found in the other."""
-    rows, row_weights = split(queries)
     found = []
-    for some in takes.split(max(CELLS // (row_weights.numel() * takes.shape[1]), 1)):
-        columns, column_weights = split(some)
-        table = costs(rows, columns)
+    for some in takes.split(max(CELLS // (queries[..., 0].numel() * takes.shape[1]), 1)):
+        table, row_weights, column_weights = costs(queries, some)
         forwards = cheapest_path(table * row_weights[:, None, :, None])
         backwards = cheapest_path(table.transpose(0, 1) * column_weights[:, None, None])
         found.append(((forwards + backwards) / 2).log() / -SHARPNESS)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from protocat.methods.base import Batch, Method, Sizes, TrainingSet, mean, products
+from protocat.methods.base import Batch, Episodes, Method, Sizes, TrainingSet, mean, products
 
 STEPS, MOMENTUM, DECAY = 4, 0.8, 5e-5
 # The release steps by 0.005 on sums over 29 x 2048 values. Ours are means over frames.
@@ -31,12 +31,11 @@ def descend(
     return weights
 
 
-def cross_entropy_gradient(logits: Tensor, targets: Tensor, clips: Tensor) -> Tensor:
-    """For weights [E, classes, T, d] that gave `logits` [E, clips, classes], up to 1 / T."""
+def cross_entropy_gradient(logits: Tensor, targets: Tensor) -> Tensor:
+    """Of the mean loss over real clips, with respect to the `logits` [E, clips, classes]."""
     real = (targets >= 0)[..., None]
     errors = logits.softmax(dim=-1) - F.one_hot(targets.clamp_min(0), logits.shape[-1])
-    errors = errors * real / real.sum(dim=1, keepdim=True)
-    return (errors.mT @ clips.flatten(2)).unflatten(2, clips.shape[2:])
+    return errors * real / real.sum(dim=1, keepdim=True)
 
 
 class AdaptedHead(Method):
@@ -61,20 +60,32 @@ class AdaptedHead(Method):
             if (classifier := training[stream].classifier) is not None:
                 base.data.copy_(classifier[:, None])
 
-    def adapt(self, stream: str, batch: Batch) -> Tensor:
-        """The weights after the inner steps, [E, classes, T, d]."""
-        episodes, base = batch[stream], self.base[stream]
-        targets = (len(base) + episodes.labels).expand(len(episodes.support), -1)
+    def adapted_logits(self, stream: str, episodes: Episodes) -> Tensor:
+        """[E, Q, classes], after the inner steps.
+
+        A step only adds supports to a row, and shrinks it. So each row is a mix of its start and
+        the supports, and the steps are taken on those few shares, [E, 1 + S, classes].
+        """
+        base, support = self.base[stream], episodes.support
+        targets = (len(base) + episodes.labels).expand(len(support), -1)
         if episodes.replaced is not None:
             targets = episodes.replaced[:, episodes.labels]
-
-        def gradient(weights: Tensor) -> Tensor:
-            logits = products(episodes.support, weights)
-            return cross_entropy_gradient(logits, targets, episodes.support)
-
         start = episodes.join(base, torch.zeros_like(episodes.prototypes))
+        added = support if self.second_order else support.detach()
+
+        def logits_by_shares(clips: Tensor) -> Callable[[Tensor], Tensor]:
+            with_start, with_supports = products(clips, start), products(clips, added)
+            return lambda shares: with_start * shares[:, :1] + with_supports @ shares[:, 1:]
+
+        support_logits = logits_by_shares(support)
+
+        def gradient(shares: Tensor) -> Tensor:
+            return F.pad(cross_entropy_gradient(support_logits(shares), targets), (0, 0, 1, 0))
+
+        shares = F.pad(start.new_ones(len(start), 1, start.shape[1]), (0, 0, 0, support.shape[1]))
         rate, decay = self.rates[stream], DECAY / base.shape[1]
-        return descend(start, gradient, STEPS, rate, MOMENTUM, decay, self.second_order)
+        shares = descend(shares, gradient, STEPS, rate, MOMENTUM, decay, self.second_order)
+        return logits_by_shares(episodes.query)(shares)
 
     def logits(self, batch: Batch, prepared: None) -> Tensor:
-        return mean([products(batch[name].query, self.adapt(name, batch)) for name in self.base])
+        return mean([self.adapted_logits(stream, batch[stream]) for stream in self.base])

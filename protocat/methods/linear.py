@@ -4,12 +4,26 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-WORTH_IT = 2**24  # multiplications
+from protocat.devices import has_bfloat16
+
+# In multiplications.
+WORTH_IT, WORTH_ROUNDING = 2**24, 2**30
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`. As a 1x1 convolution it goes to oneDNN, which on AMD CPUs is 2.5 times MKL."""
-    if x.is_cuda or x.dtype == torch.bfloat16 or x.numel() * len(weight) < WORTH_IT:
+    """`F.linear`. As a 1x1 convolution it goes to oneDNN, which on AMD CPUs is 2.5 times MKL.
+
+    The widest layers train in bfloat16 where the CPU has it, which is twice as fast again.
+    """
+    work = x.numel() * len(weight)
+    is_bfloat16 = x.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")
+    if x.is_cuda or is_bfloat16 or work < WORTH_IT:
+        return F.linear(x, weight, bias)
+    trains = weight.requires_grad and torch.is_grad_enabled()
+    if trains and work >= WORTH_ROUNDING and has_bfloat16():
+        with torch.autocast("cpu", torch.bfloat16):
+            return F.linear(x, weight, bias).to(x.dtype)
+    if torch.get_float32_matmul_precision() == "medium":  # it goes to oneDNN as it is
         return F.linear(x, weight, bias)
     picture = x.reshape(1, -1, 1, x.shape[-1]).contiguous().permute(0, 3, 1, 2)
     # The dilation changes nothing, but without it torch avoids oneDNN on a single thread.

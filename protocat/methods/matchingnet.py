@@ -7,6 +7,8 @@ from protocat.methods.base import Episodes, Head, Sizes, products, unit
 
 
 class MatchingNet(Head):
+    pairwise = True
+
     def __init__(self, sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__(sizes, temperature)
         self.scale = nn.Parameter(torch.tensor(10 / temperature))

@@ -4,6 +4,8 @@ The SVM's examples are the supports and the base words' means. Its solver is mad
 differentiable steps, so the encoder learns features on which such an SVM generalises.
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -42,11 +44,14 @@ def solve_svm(
     inverse = torch.linalg.inv(curvature + penalty * identity)
     pull, inverse = inverse @ labels, inverse * penalty
     duals = slack = torch.zeros_like(pull)
+    limits, level = COST * labels, pull.new_full((), -math.inf)
     for step in range(1, steps + 1):
         previous = duals
         free = pull + inverse @ (duals - slack)
         relaxed = torch.lerp(duals, free, 1.6) + slack
-        duals = COST * labels - onto_simplex(COST * labels - relaxed)
+        room = limits - relaxed
+        level = nearer_simplex(room, level)
+        duals = limits - F.relu(room - level)
         slack = relaxed - duals
         if step % 5 == 0:
             residual = torch.maximum((free - duals).abs().max(), (duals - previous).abs().max())
@@ -55,12 +60,13 @@ def solve_svm(
     return duals
 
 
-def onto_simplex(rows: Tensor) -> Tensor:
-    """The nearest non-negative rows that sum to COST. Dropping entries is faster than sorting."""
-    kept = torch.ones_like(rows)
-    while True:
-        count = kept.sum(dim=-1, keepdim=True)
-        excess = rows - ((rows * kept).sum(dim=-1, keepdim=True) - COST) / count
-        kept = kept * F.relu(excess.detach()).sign()
-        if not kept.sum() < count.sum():
-            return F.relu(excess)
+def nearer_simplex(rows: Tensor, level: Tensor) -> Tensor:
+    """A step of Newton's towards the level [..., 1] above which each row sums to COST.
+
+    That is the projection onto the simplex. It moves little between ADMM's steps, and so can
+    converge along with them.
+    """
+    with torch.no_grad():
+        level = torch.minimum(level, rows.amax(dim=-1, keepdim=True))
+        kept = rows.clone().ge_(level)
+    return ((rows * kept).sum(dim=-1, keepdim=True) - COST) / kept.sum(dim=-1, keepdim=True)

@@ -70,6 +70,11 @@ class ProtoCAT(Method):
         log_tau = torch.tensor(math.log(usual_tau(sizes) * temperature))
         self.log_tau = nn.Parameter(log_tau, requires_grad=not released)
 
+    @property
+    def pairwise(self) -> bool:
+        """Attention over frames keeps to each word's own."""
+        return self.fuse == "logits" and all(a.over == "frames" for a in self.adapters.values())
+
     def start(self, training: Mapping[str, TrainingSet]) -> None:
         for stream, base in self.base.items():
             base.data.copy_(training[stream].means)

@@ -7,18 +7,17 @@ to the encoder's output. The two sets within a modality are Proto-CAT's.
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protocat.methods.attention import Projected
 from protocat.methods.base import Episodes, Sizes
+from protocat.methods.dropout import Dropout
 from protocat.methods.linear import Linear
 from protocat.methods.protocat import ProtoCAT
 
 HEADS = 4
 DROPOUT = 0.1
 EPSILON = 1e-6
-NARROW = 64
 
 
 class MultiHead(nn.Module):
@@ -30,10 +29,14 @@ class MultiHead(nn.Module):
         self.query, self.key = Linear(dim, dim, bias=False), Linear(dim, dim, bias=False)
         self.value = Linear(dim, 2 * dim, bias=False)
         self.output = Linear(2 * dim, dim, bias=False)
-        self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
+        self.dropout, self.norm = Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
 
     def project(self, rows: Tensor, context: Tensor) -> Projected:
         return Projected(self.query(rows), self.key(context), self.value(context))
+
+    def attended(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        scores = queries / keys.shape[-1] ** 0.5 @ keys.mT
+        return self.dropout(scores.softmax(dim=-1)) @ values
 
     def forward(self, rows: Tensor, projected: Projected) -> Tensor:
         """[E, classes, T, d] -> the same, over all classes and frames or over classes alone."""
@@ -43,14 +46,11 @@ class MultiHead(nn.Module):
             x.reshape(episodes, classes * frames // groups, groups * HEADS, -1).transpose(1, 2)
             for x in projected
         )
-        queries = queries / keys.shape[-1] ** 0.5
-        if self.training or keys.shape[-1] > NARROW:
-            mixed = (
-                F.dropout(torch.softmax(queries @ keys.mT, dim=-1), DROPOUT, self.training) @ values
-            )
-        else:  # the fused kernel wants keys as wide as values, and then is worth the padding
-            padded = (F.pad(x, (0, x.shape[-1])) for x in (queries, keys))
-            mixed = F.scaled_dot_product_attention(next(padded), next(padded), values, scale=1)
+        # An episode at a time, so that a CPU's cache holds its scores.
+        pieces = zip(
+            *(x.split(1 if x.is_cpu else episodes) for x in (queries, keys, values)), strict=True
+        )
+        mixed = torch.cat([self.attended(*piece) for piece in pieces])
         update = self.output(mixed.transpose(1, 2).reshape(episodes, classes, frames, -1))
         return self.norm(rows + self.dropout(update))
 
@@ -59,7 +59,7 @@ class FeedForward(nn.Module):
     def __init__(self, dim: int) -> None:
         super().__init__()
         self.inner, self.output = Linear(dim, dim // 2), Linear(dim // 2, dim)
-        self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
+        self.dropout, self.norm = Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.norm(rows + self.dropout(self.output(self.inner(rows).relu())))
@@ -75,7 +75,7 @@ class Layer(nn.Module):
 
     def __init__(self, dim: int, across_frames: bool) -> None:
         super().__init__()
-        self.dropout, self.norm = nn.Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
+        self.dropout, self.norm = Dropout(DROPOUT), nn.LayerNorm(dim, EPSILON)
         self.attention, self.feed_forward = MultiHead(dim, across_frames), FeedForward(dim)
 
     def embed(self, rows: Tensor) -> Input:
@@ -90,6 +90,8 @@ class Layer(nn.Module):
 
 class Translator(nn.Module):
     """One encoder and one decoder layer, with no causal mask. It stands in for an `Adapter`."""
+
+    over = "classes"
 
     def __init__(self, dim: int, released: bool) -> None:
         super().__init__()
@@ -128,6 +130,8 @@ class Translator(nn.Module):
 
 
 class ProtoCATPlus(ProtoCAT):
+    pairwise = ProtoCAT.pairwise
+
     def __init__(self, streams: tuple[str, ...], sizes: Sizes, **options: Any) -> None:
         super().__init__(streams, sizes, **options)
         if "cross" in self.adapters:

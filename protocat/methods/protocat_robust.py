@@ -230,6 +230,7 @@ class Stream(nn.Module):
 
 class ProtoCATRobust(Method):
     role = "test"
+    pairwise = True
 
     def __init__(self, streams: tuple[str, ...], sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__()

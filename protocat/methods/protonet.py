@@ -6,6 +6,8 @@ from protocat.methods.base import Episodes, Head, distances, usual_tau
 
 
 class ProtoNet(Head):
+    pairwise = True
+
     def forward(self, episodes: Episodes, prepared: None) -> Tensor:
         prototypes = episodes.join(self.base, episodes.prototypes)
         return distances(episodes.query, prototypes) / -(usual_tau(self.sizes) * self.temperature)

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from protocat.config import STREAMS, EncoderConfig
 from protocat.data.inputs import batch
-from protocat.devices import best_device
+from protocat.devices import best_device, quick_products
 from protocat.encoders import for_inference
 from protocat.errors import InputError
 from protocat.files import checksum
@@ -146,6 +146,7 @@ class LoadedModel:
             self.prepared = self.method.prepare()
 
     @torch.no_grad()
+    @quick_products()
     def embed(self, clips: Sequence[Clip | Heard]) -> Embedded:
         """The clips must be of one length."""
         heard = [clip if isinstance(clip, Heard) else Heard(clip) for clip in clips]

@@ -124,6 +124,6 @@ class MetaTraining(Task):
         if self.encoders and self.head.follows_encoder:
             self.head.start(self.training_sets({}))
         with embedded(self.encoders, self.validation.streams, self.scratch) as tables:
-            logits = logits_of(self.head.for_ranking(), self.validation_draw, tables)
+            logits = logits_of(self.head, self.validation_draw, tables, ranking=True)
         figures = outcome_of(logits, self.validation_draw).means()
         return figures | {"score": figures["h_mean"]}

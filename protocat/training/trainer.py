@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from protocat.config import Recipe
-from protocat.devices import best_device, loaded
+from protocat.devices import best_device, loaded, quick_products
 from protocat.errors import InputError
 from protocat.files import replacing
 from protocat.progress import tracked
@@ -108,6 +108,7 @@ class Trainer:
             share = items[self.rank :: self.world]
             yield np.array_split(share, math.ceil(len(share) / self.recipe.micro_batch))
 
+    @quick_products()
     def train(self, epoch: int) -> float:
         self.task.train()
         torch.manual_seed(

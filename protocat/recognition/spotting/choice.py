@@ -41,4 +41,5 @@ def chosen(
             while waiting and search.is_settled(waiting[0], now):
                 reported = [old for old in reported if old.end > now - KEPT] + [waiting.pop(0)]
                 yield reported[-1]
+        tape.is_urgent = bool(waiting)
     yield from waiting

@@ -14,6 +14,8 @@ NAME = "<blocks>"
 
 def feed_of(source: Source | Iterable[Block], crop: Crop, only: str | None) -> Feed:
     """This waits for the first block, which says what streams there are."""
+    if isinstance(source, Block):
+        source = [source]
     if not holds_blocks(source):
         return Recording(source, crop, only)  # type: ignore[arg-type]
     blocks = uniform(source, only)  # type: ignore[arg-type]

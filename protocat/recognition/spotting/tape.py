@@ -14,17 +14,18 @@ class Tape:
 
     def __init__(self, blocks: Iterable[Block]) -> None:
         self.blocks, self.first, self.stop = blocks, 0, 0
+        self.is_urgent = False  # a hit is about to be settled, which no batch should hold up
 
     def strides(self, stride: int, tail: int) -> Iterator[range]:
         """Read on, and give the multiples of `stride` that have been reached, a few at a time.
 
         They go on for `tail` frames after the end, where there is silence.
         """
-        batch = max(stride, SMALLEST_BATCH)
         waiting: list[Block] = []
         for block in self.blocks:
             for first in range(0, block.frames, FILE_BLOCK):
                 waiting.append(block.part(first, min(FILE_BLOCK, block.frames - first)))
+                batch = stride if self.is_urgent else max(stride, SMALLEST_BATCH)
                 if self.stop % batch + sum(piece.frames for piece in waiting) >= batch:
                     yield self.extend(waiting, stride)
                     waiting = []

@@ -1,0 +1,5 @@
+# GRID at its best: Whisper hears the sound, and has taught the lips. These are not the paper's rows.
+extends: grid
+methods: [protocat-robust]
+audio: {model: openai/whisper-tiny, options: {padded: true}, hub_steps: 0, hub_width: 0}
+video: {model: lips, add_backend: true}
