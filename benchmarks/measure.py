@@ -3,7 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +62,17 @@ def seconds(work: Callable[[], object], clock: Callable[[], float] = wall_clock)
     return statistics.median(times[1:] or times)
 
 
+def in_turns(works: Sequence[Callable[[], object]], turns: int) -> list[float]:
+    """The median CPU time of each. They take turns, so that a change of load falls on all alike."""
+    times: list[list[float]] = [[] for _ in works]
+    for _ in range(turns):
+        for own, work in zip(times, works, strict=True):
+            started = cpu_clock()
+            work()
+            own.append(cpu_clock() - started)
+    return list(map(statistics.median, times))
+
+
 @contextmanager
 def pinned(cores: int) -> Iterator[None]:
     """Keep this process and its children to so many cores."""
@@ -90,6 +101,11 @@ class Row:
     baseline: float
     unit: str
     peak_rss_mb: float | None = None
+
+
+def show(row: Row) -> None:
+    figures = f"{row.ours:10.2f}{row.baseline:12.2f} {row.unit:10}{row.baseline / row.ours:7.2f}x"
+    print(f"{row.stage:52}{row.size:22}{figures}", flush=True)
 
 
 def timed(

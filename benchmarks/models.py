@@ -77,10 +77,10 @@ class Bench:
         method = self.method(name).eval()
         with torch.no_grad():
             prepared = method.prepare()
-        method.prepare = lambda: prepared  # DeepEMD's cache of base logits is then warm
+        method.prepare = lambda: prepared
         count = 100 if self.on_gpu or self.size.name != "paper" else 2
         draw, tables = self.draw(count), self.tables_of(name)
-        total, peak = timed(lambda: logits_of(method, draw, tables))
+        total, peak = timed(lambda: logits_of(method, draw, tables, ranking=True))
         return total / count, peak
 
     @torch.no_grad()

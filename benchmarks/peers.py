@@ -3,8 +3,9 @@
 pip install local-wake && pip install --no-deps efficientword-net   # the first needs PortAudio
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -45,6 +46,16 @@ class LocalWake:
         theirs = dtw_cosine_normalized_distance(queries[0].T, takes[-1].T)
         np.testing.assert_allclose(distances[0, -1], theirs, atol=1e-4)
         return -distances
+
+    def scorer(self, takes: np.ndarray) -> Callable[[np.ndarray], object]:
+        """For timing: its own code, with no silence added."""
+        from lwake.features import dtw_cosine_normalized_distance, extract_embedding_features
+
+        def scores(sound: np.ndarray) -> list[float]:
+            steps = extract_embedding_features(y=sound.astype(np.float32) / 32768)
+            return [dtw_cosine_normalized_distance(steps, take.T) for take in takes]
+
+        return scores
 
 
 class SlidingLocalWake:
@@ -105,8 +116,12 @@ class EfficientWordNet:
 
     def __init__(self) -> None:
         from eff_word_net.audio_processing import Resnet50_Arc_loss
+        from onnxruntime import SessionOptions
 
-        self.model = Resnet50_Arc_loss()
+        options = SessionOptions()
+        options.intra_op_num_threads = 1  # idle threads spin, which would count against it
+        with patch("onnxruntime.SessionOptions", lambda: options):
+            self.model = Resnet50_Arc_loss()
 
     def embed(self, sound: np.ndarray) -> np.ndarray:
         spare = self.model.window_frames - len(sound)
@@ -114,3 +129,6 @@ class EfficientWordNet:
 
     def likeness(self, queries: np.ndarray, takes: np.ndarray) -> np.ndarray:
         return queries @ takes.T
+
+    def scorer(self, takes: np.ndarray) -> Callable[[np.ndarray], object]:
+        return lambda sound: self.likeness(self.embed(sound), takes)

@@ -25,7 +25,11 @@ forkserver.start()
 print(os.environ[forkserver.ADDRESS], flush=True)
 sys.stdin.read()
 """
-COMMAND = "import sys; from pipeline_steps import forkserver as f; sys.exit(f.hand_over('job', sys.argv[1:]))"
+COMMAND = """
+from pipeline_steps import forkserver
+import sys
+sys.exit(forkserver.hand_over("job", sys.argv[1:]))
+"""
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 

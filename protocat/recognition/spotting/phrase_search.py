@@ -23,6 +23,7 @@ DISTINCT = 14  # a shorter stretch of running speech may be like a take by chanc
 # In log-odds, chosen by `benchmarks.spotting --part val`.
 DOUBT = 0.3
 DOUBT_A_FRAME = 0.6  # for each that a stretch of running speech lacks of DISTINCT
+TRUST_ALONE = 1.5  # in a phrase of that length, which is heard between two pauses
 
 
 class PhraseSearch:
@@ -72,9 +73,11 @@ class PhraseSearch:
         present = {"audio": self.last_voice > start, "video": clip.seen.all()}
         if (classifier := self.classifiers(tuple(s for s in clip.streams if present[s]))) is None:
             return []
-        doubt = DOUBT
+        doubt, lacking = DOUBT, max(DISTINCT - min(end - start, length), 0)
         if not follower.is_alone(match):
-            doubt += DOUBT_A_FRAME * max(DISTINCT - min(end - start, length), 0)
+            doubt += DOUBT_A_FRAME * lacking
+        elif present["audio"]:
+            doubt -= max(TRUST_ALONE - DOUBT_A_FRAME / 2 * lacking, 0)
         (probabilities,) = classifier.probabilities([clip])
         return [candidate(classifier, probabilities, start, min(end, tape.stop), doubt)]
 
