@@ -106,7 +106,8 @@ class OwnEncoder(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         """[clips, frames, width]. A vector for each clip counts as one frame."""
-        values = self.encode(scaled(clips))
+        with torch.autocast("cpu", enabled=False):  # it may not expect bfloat16
+            values = self.encode(scaled(clips))
         return values if values.dim() == 3 else values[:, None]
 
 

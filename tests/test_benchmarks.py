@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 from benchmarks import plain
 from benchmarks.data import CROPPING
+from pipeline_steps.api import OwnEncoder
 from pipeline_steps.corpora.demo import synthetic
 from pipeline_steps.corpora.lrw import reader
 from protocat.config import EncoderConfig
@@ -78,6 +79,20 @@ def test_stored_embeddings_are_near_those_of_eager_float32(stream, shape, backen
     clips = torch.rand(5, *shape)
     (ours,) = encoded(encoder, Embeddings(clips))
     assert error(ours, plain.PlainEncoder(encoder)(clips)) < 0.02
+
+
+def test_a_users_encoder_gets_float32_on_any_cpu(tmp_path):
+    (file := tmp_path / "own.py").write_text(
+        "from protocat.encoders.base import Frontend\n"
+        "class Own(Frontend):\n"
+        "    def __init__(self, config, frames): super().__init__(1, 1)\n"
+        "    def forward(self, sound): return sound[:, None] @ sound[..., None]\n"
+    )
+    sound = torch.rand(3, 640, generator=torch.Generator().manual_seed(0))
+    encoder = Encoder("audio", EncoderConfig(model=f"{file}:Own"), 1)
+    for own in (encoder, OwnEncoder(encoder.frontend)):
+        (values,) = encoded(own, Embeddings(sound))
+        assert_close(values.flatten(), sound.square().sum(dim=1))
 
 
 @given(st.integers(1, 8), st.integers(8, 40))

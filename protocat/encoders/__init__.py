@@ -13,7 +13,7 @@ from protocat.config import EncoderConfig, Layer
 from protocat.encoders.backends import BACKENDS, width_of
 from protocat.encoders.base import Frontend
 from protocat.encoders.resnet import ConvNorm
-from protocat.registry import frontend_path, load_class
+from protocat.registry import frontend_path, load_class, own_file
 
 
 class Shape(NamedTuple):
@@ -69,7 +69,10 @@ class Encoder(nn.Module):
         """
         if isinstance(self.frontend, Frontend) and not clips.is_floating_point():
             clips = self.frontend.scale(clips)
-        features = self.frontend(clips.float() if clips.dtype == torch.float16 else clips)
+        # A user's code may not expect bfloat16 of a CPU.
+        is_rounded = torch.is_autocast_enabled("cpu") and not own_file(self.config.model)
+        with torch.autocast("cpu", enabled=is_rounded):
+            features = self.frontend(clips.float() if clips.dtype == torch.float16 else clips)
         if self.layer == "frontend" or not self.config.has_backend:
             return features
         embedding = self.backend(self.dropout(features))
