@@ -18,6 +18,7 @@ MOUTH = (..., slice(8, 40), slice(6, 38))  # from the nostrils to the chin
 MOUTH_SIDE = 24
 CHANNELS, WIDTH, BLOCKS, KERNEL, DROPOUT = (32, 64, 96), 256, 4, 5, 0.1
 MOTION_GAIN = 3.0
+SHIFTS = (0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)
 
 
 def mouths(crops: np.ndarray) -> Tensor:
@@ -34,10 +35,14 @@ def agreement(predicted: Tensor, steps: Tensor) -> float:
 
 
 class LipFrontend(Frontend):
-    """Strided convolutions on each frame and its changes, then residual ones over time."""
+    """Strided convolutions on each frame and its changes, then residual ones over time.
 
-    def __init__(self, config: EncoderConfig, frames: int) -> None:
+    With `averaged`, a trained one gives the mean over five framings, a pixel apart.
+    """
+
+    def __init__(self, config: EncoderConfig, frames: int, averaged: bool = False) -> None:
         super().__init__(*self.shape(config, frames))
+        self.averaged = averaged
         self.pictures = nn.Sequential(ConvNorm(3, CHANNELS[0], (4, 4), 2, (1, 1)), nn.ReLU())
         for inputs, outputs in pairwise(CHANNELS):
             self.pictures.extend([ConvNorm(inputs, outputs, (3, 3), 2, (1, 1)), nn.ReLU()])
@@ -53,9 +58,7 @@ class LipFrontend(Frontend):
         return frames, WIDTH
 
     def prepared(self, video: Tensor) -> Tensor:
-        """[clips, frames, side, side] in 0..1 -> [clips, frames, 24, 24, 3]."""
-        if video.shape[-1] > SIDE:
-            video = downscaled(video, 2)
+        """[clips, frames, 44, 44] in 0..1 -> [clips, frames, 24, 24, 3]."""
         video = varied_framing(video[MOUTH]) if self.training else video[MOUTH]
         video = F.interpolate(video, MOUTH_SIDE, mode="bilinear")
         if self.training:
@@ -66,6 +69,12 @@ class LipFrontend(Frontend):
 
     def forward(self, video: Tensor) -> Tensor:
         """[clips, frames, side, side] -> [clips, frames, width]."""
+        video = downscaled(video, video.shape[-1] // SIDE)
+        if self.training or not self.averaged:
+            return self.features(video)
+        return torch.stack([self.features(video.roll(by, (-2, -1))) for by in SHIFTS]).mean(dim=0)
+
+    def features(self, video: Tensor) -> Tensor:
         clips, frames = video.shape[:2]
         x = self.prepared(video).flatten(0, 1).permute(0, 3, 1, 2)
         x = self.pictures(x).permute(0, 2, 3, 1).reshape(clips, 1, frames, -1)
