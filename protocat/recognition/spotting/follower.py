@@ -15,6 +15,7 @@ from protocat.recognition.spotting.tape import KEPT
 LOOK_AHEAD = 1  # at a window's end, whose steps wait for the next window
 SETTLING = 2  # for which a take must fit no better, before its phrase counts as over
 PAUSE = 6  # between two utterances
+ONSET = 8  # that a match may leave out at the start of its utterance
 SLACK = 3  # in where a path begins
 RECENT = 25  # for which a match is remembered
 
@@ -83,6 +84,17 @@ class Follower:
         """Whether there is a pause on each side of it, but for a stray frame."""
         before = self.speech(match.start - PAUSE - 2, match.start - 2)
         return bool(before.sum() + self.speech(match.end + 1, self.frame).sum() <= 1)
+
+    def from_onset(self, match: Match) -> Match | None:
+        """The match from where its utterance began, if it leaves out only a little of that.
+
+        A path may begin anywhere, and so passes over a first syllable that was drawn out.
+        """
+        if not self.is_alone(match):
+            for start in range(match.start - 1, match.start - ONSET - 1, -1):
+                if self.is_alone(whole := match._replace(start=start)):
+                    return whole._replace(start=start - 2)
+        return None
 
     def awaits_longer(self, found: Candidate, now: int) -> bool:
         """Whether the speech goes on as a longer phrase does, of which `found` would be a part."""

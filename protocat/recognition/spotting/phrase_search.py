@@ -46,7 +46,8 @@ class PhraseSearch:
                     if present[stream]:
                         follower.follow(window, now)
                     for match in follower.settled(now):
-                        found += self.judged(match, follower, tape, now)
+                        for stretch in filter(None, [match, follower.from_onset(match)]):
+                            found += self.judged(stretch, follower, tape, now)
             yield now, found
 
     def hears_voice(self, window: Block) -> bool:
