@@ -34,8 +34,10 @@ lint: .venv/dev-installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-bench: .venv/installed
-	.venv/bin/python -m benchmarks
+bench: .venv/dev-installed
+	$(INSTALL) '.[bench]'
+	.venv/bin/python -m pip install --quiet --no-deps efficientword-net
+	.venv/bin/python -m benchmarks $(BENCH)
 
 .venv/torch-%: constraints.txt
 	$(PYTHON) -m venv .venv

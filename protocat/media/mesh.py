@@ -1,17 +1,20 @@
-"""MediaPipe's face detector and face mesh (Kartynnik and others, 2019), run by OpenCV.
+"""MediaPipe's face detector and face mesh (Kartynnik and others, 2019), run by LiteRT.
 
 The mesh measures a face whose place is roughly known, so it follows one from frame to frame. The
 detector finds new faces, but only large and roughly upright ones: it is shown the picture in
 several views, which take turns so that no frame is slow.
 """
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 
 import cv2
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter
 
 from protocat.media.geometry import Face, Square
 from protocat.media.mesh_weights import DETECTOR, MESH, weights_folder
@@ -35,11 +38,24 @@ def anchors(cells: int, each: int) -> np.ndarray:
 ANCHORS = np.concatenate([anchors(16, 2), anchors(8, 6)])
 
 
+@contextmanager
+def without_stderr() -> Iterator[None]:
+    with open(os.dup(2), "wb") as stderr, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+
+
 class Network:
     def __init__(self, path: Path, size: int, black: float) -> None:
-        self.net, self.size, self.black = cv2.dnn.readNetFromTFLite(str(path)), size, black
-        self.names = self.net.getUnconnectedOutLayersNames()
-        self.colours = np.empty((1, 3, size, size), np.float32)
+        self.size, self.black = size, black
+        with without_stderr():  # on which it announces its kernels
+            self.net = Interpreter(model_content=path.read_bytes(), num_threads=1)
+            self.net.allocate_tensors()
+        self.input = self.net.get_input_details()[0]["index"]
+        self.outputs = [output["index"] for output in self.net.get_output_details()]
         self.lock = Lock()  # a server's threads share it
 
     def __call__(self, frame: np.ndarray, square: Square) -> list[np.ndarray]:
@@ -49,10 +65,11 @@ class Network:
         ranked = np.sort(middle, axis=None, kind="stable")
         low, high = int(ranked[len(ranked) // 100]), int(ranked[-len(ranked) // 100])
         shades = np.interp(range(256), [low, max(high, low + 1)], [self.black, 1])
+        colours = cv2.cvtColor(cv2.LUT(patch, shades.astype(np.float32)), cv2.COLOR_GRAY2RGB)
         with self.lock:
-            self.colours[:] = cv2.LUT(patch, shades.astype(np.float32))
-            self.net.setInput(self.colours)
-            return sorted((output.flatten() for output in self.net.forward(self.names)), key=len)
+            self.net.set_tensor(self.input, colours[None])
+            self.net.invoke()
+            return sorted((self.net.get_tensor(n).ravel() for n in self.outputs), key=len)
 
 
 @lru_cache(4)

@@ -5,7 +5,7 @@ queries: 15
 episodes: 1000
 audio: {model: openai/whisper-tiny, widths: [64, 96], hidden: 48}
 pretrain: {epochs: 12}
-meta: {epochs: 4, validation_episodes: 50}
+meta: {validation_episodes: 50}
 tuning: 3
 calibration_episodes: 200
 sweep: {episodes: 200}

@@ -6,7 +6,6 @@ episodes: 500
 calibration_episodes: 200
 video: {widths: [16, 32], hidden: 24}
 audio: {widths: [32, 32], hidden: 24}
-pretrain: {epochs: 20}
 meta: {epochs: 5, episodes: 40, validation_episodes: 40, queries: 4, head_rate: 3.0e-3}
 tuning: 3
 gpus: 0  # such small jobs finish sooner side by side than in a queue for one GPU

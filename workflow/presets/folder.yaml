@@ -6,5 +6,5 @@ ways: 2
 episodes: 1000
 audio: {model: openai/whisper-tiny}
 pretrain: {epochs: 40}
-meta: {ways: 2}
+meta: {epochs: 8, ways: 2}
 sweep: {shots: [1, 2], ways: [2]}

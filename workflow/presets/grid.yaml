@@ -5,7 +5,7 @@ fewest_queries: 1
 video: {widths: [24, 48, 96], blocks: 1, backend: lstm, hidden: 64, layers: 1, dropout: 0.1, downscale: 4, level: true, augment: true, init: torch}
 audio: {widths: [64, 64, 128], blocks: 1, backend: gru, hidden: 64, layers: 1, dropout: 0.1, stem: logmel, init: torch}
 pretrain:
-  epochs: 24
+  epochs: 20
   batch: 32
   rate: 8.0e-3
   head_rate: 8.0e-3
@@ -18,7 +18,7 @@ pretrain:
   label_smoothing: 0.1
   select_by: base-and-novel
 meta:
-  epochs: 8
+  epochs: 4
   episodes: 100
   validation_episodes: 100
   batch: 1
