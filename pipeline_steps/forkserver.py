@@ -26,6 +26,7 @@ from typing import Any
 
 ADDRESS = "PROTOCAT_FORKSERVER"  # its name among Linux's abstract sockets, which leave no file
 LIBRARIES = ("torch", "torch._dynamo", "torchaudio", "cv2", "pyarrow.parquet", "pydantic.main")
+STDIN = 0
 # The libraries read these once, as they load.
 SERVED = {
     "CUDA_VISIBLE_DEVICES": "",
@@ -102,8 +103,8 @@ def serve(listener: socket.socket) -> None:
     forks: dict[socket.socket, BaseProcess] = {}
     while True:
         ends: list[Any] = [fork.sentinel for fork in forks.values()]
-        ready = wait([listener, *forks, *ends] if forks else [listener, sys.stdin])
-        if sys.stdin in ready:
+        ready = wait([listener, *forks, *ends] if forks else [listener, STDIN])
+        if STDIN in ready:
             return
         for connection, fork in list(forks.items()):
             if connection in ready:  # its command has gone

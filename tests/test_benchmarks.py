@@ -16,7 +16,7 @@ from pipeline_steps.api import OwnEncoder
 from pipeline_steps.corpora.demo import synthetic
 from pipeline_steps.corpora.lrw import reader
 from protocat.config import EncoderConfig
-from protocat.data import pictures
+from protocat.data import embedding, pictures
 from protocat.data.embedding import Embeddings, encoded
 from protocat.data.pictures import downscaled
 from protocat.devices import quick_products
@@ -73,15 +73,18 @@ def test_quick_products_lose_no_precision_and_leave_none_lost():
 
 @pytest.mark.parametrize(("stream", "shape"), [("video", (7, 88, 88)), ("audio", (4480,))])
 @pytest.mark.parametrize("backend", ["lstm", "gru", "mstcn"])
-def test_stored_embeddings_are_near_those_of_eager_float32(stream, shape, backend):
+def test_stored_embeddings_are_near_those_of_eager_float32(monkeypatch, stream, shape, backend):
     torch.manual_seed(0)
     encoder = Encoder(stream, EncoderConfig((16, 32), backend=backend, hidden=16), 7).eval()
     clips = torch.rand(5, *shape)
-    (ours,) = encoded(encoder, Embeddings(clips))
-    assert error(ours, plain.PlainEncoder(encoder)(clips)) < 0.02
+    exact = plain.PlainEncoder(encoder)(clips)
+    assert error(*encoded(encoder, Embeddings(clips)), exact) < 1e-5
+    monkeypatch.setattr(embedding, "LARGE_ENCODER", 0)
+    assert error(*encoded(encoder, Embeddings(clips)), exact) < 0.02
 
 
-def test_a_users_encoder_gets_float32_on_any_cpu(tmp_path):
+def test_a_users_encoder_gets_float32_on_any_cpu(monkeypatch, tmp_path):
+    monkeypatch.setattr(embedding, "LARGE_ENCODER", 0)
     (file := tmp_path / "own.py").write_text(
         "from protocat.encoders.base import Frontend\n"
         "class Own(Frontend):\n"

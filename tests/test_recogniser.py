@@ -174,10 +174,10 @@ def test_a_running_recogniser_sees_what_another_enrols_and_forgets(model, hello)
 def test_a_failed_enrolment_changes_nothing(model, hello, word, names, at, message):
     recogniser = Recogniser(model)
     recogniser.enroll("old", hello)
-    before = {path.name: path.read_bytes() for path in model.iterdir()}
+    before = {path: path.read_bytes() for path in model.rglob("*") if path.is_file()}
     with pytest.raises(InputError, match=message):
         recogniser.enroll(word, [hello.with_name(name) for name in names], at)
-    assert {path.name: path.read_bytes() for path in model.iterdir()} == before
+    assert {path: path.read_bytes() for path in model.rglob("*") if path.is_file()} == before
 
 
 def test_an_enrolment_killed_as_it_writes_changes_nothing(model, hello):

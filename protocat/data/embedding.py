@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from protocat.encoders import for_inference
 from protocat.progress import tracked
 
 BATCH_CLIPS = {"cpu": 32, "cuda": 256}
+LARGE_ENCODER = 10**6  # weights; with fewer, bfloat16 would save a CPU little
 TRAINING_MODE_CLIPS = 128  # the release's batch, on which batch norm's output depends
 
 
@@ -73,10 +75,11 @@ def in_batches(
 ) -> Iterator[Tensor]:
     device = best_device()
     encoder.to(device)
+    is_exact = device.type == "cpu" and sum(map(torch.numel, encoder.parameters())) < LARGE_ENCODER
     batches = np.split(order, range(batch, len(order), batch))
     ahead = loaded(lambda rows: pinned(read(rows)), batches)
     for values in tracked(ahead, len(batches), "encoding"):
-        with torch.no_grad(), mixed_precision(device):
+        with torch.no_grad(), nullcontext() if is_exact else mixed_precision(device):
             embeddings = encoder(values.to(device, non_blocking=True))
         yield embeddings.float()
 
