@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+ONEDNN: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 
 
 def best_device() -> torch.device:
@@ -45,12 +46,11 @@ def quick_products() -> Iterator[None]:
     if not has_bfloat16() or torch.cpu._is_amx_tile_supported():
         yield
         return
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("medium")
+    before, ONEDNN.fp32_precision = ONEDNN.fp32_precision, "bf16"
     try:
         yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        ONEDNN.fp32_precision = before
 
 
 def pinned(values: torch.Tensor) -> torch.Tensor:

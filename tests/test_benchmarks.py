@@ -19,7 +19,7 @@ from protocat.config import EncoderConfig
 from protocat.data import embedding, pictures
 from protocat.data.embedding import Embeddings, encoded
 from protocat.data.pictures import downscaled
-from protocat.devices import quick_products
+from protocat.devices import ONEDNN, quick_products
 from protocat.encoders import Encoder, for_inference
 from protocat.methods.base import Sizes
 from protocat.methods.dropout import Dropout
@@ -68,7 +68,7 @@ def test_quick_products_lose_no_precision_and_leave_none_lost():
     left, right = torch.randn(2, 4, 200, 300)
     with quick_products():
         assert error(left @ right.mT, left.double() @ right.double().mT) < 1e-5
-    assert torch.get_float32_matmul_precision() == "highest"
+    assert ONEDNN.fp32_precision == "none"
 
 
 @pytest.mark.parametrize(("stream", "shape"), [("video", (7, 88, 88)), ("audio", (4480,))])

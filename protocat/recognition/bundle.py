@@ -170,6 +170,6 @@ class LoadedModel:
 def stacked(clips: list[Embedded]) -> Embedded:
     """Single clips as a batch, in which the shorter ones end in zeros."""
     return {
-        stream: pad_sequence([clip[stream][0].float() for clip in clips], batch_first=True)
+        stream: pad_sequence([clip[stream][0] for clip in clips], batch_first=True).float()
         for stream in (clips[0] if clips else ())
     }

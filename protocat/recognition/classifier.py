@@ -12,7 +12,7 @@ from torch import Tensor
 from protocat.config import STREAMS
 from protocat.media.clip import Clip
 from protocat.recognition import spelling
-from protocat.recognition.bundle import Bundle, Embedded, Heard, stacked
+from protocat.recognition.bundle import Bundle, Embedded, Heard
 from protocat.recognition.calibration import agreement_of
 from protocat.recognition.vocabulary import Example
 
@@ -32,6 +32,14 @@ def by_preference(bundle: Bundle, streams: Sequence[str]) -> list[str]:
     return sorted(usable, key=lambda name: (-len(STREAMS[name]), name))
 
 
+def padded(takes: list[np.ndarray]) -> Tensor:
+    """[takes, T, d], in which the shorter ones end in zeros. Torch is slow over so many pieces."""
+    table = np.zeros((len(takes), max(map(len, takes)), takes[0].shape[1]), takes[0].dtype)
+    for row, take in zip(table, takes, strict=True):
+        row[: len(take)] = take
+    return torch.from_numpy(table).float()
+
+
 class Scorer:
     """One modality, with the takes that have it. Its columns are base words, then enrolled ones."""
 
@@ -42,20 +50,18 @@ class Scorer:
         self.base: list[str] = bundle.card["words"]
         label_of = {word: label for label, word in enumerate(self.enrolled)}
         self.labels = torch.tensor([label_of[e.word] for e in self.examples], dtype=torch.long)
-        self.support = stacked(
-            [
-                {
-                    s: torch.from_numpy(e.embeddings.arrays[f"{modality}/{s}"])
-                    for s in self.model.streams
-                }
-                for e in self.examples
-            ]
-        )
+        self.support = {
+            stream: padded([e.embeddings.arrays[f"{modality}/{stream}"][0] for e in self.examples])
+            for stream in (self.model.streams if self.examples else ())
+        }
         # A base word that the user has enrolled too is one word, under the user's spelling.
         enrolled = {spelling.key(word): word for word in self.enrolled}
         self.columns = [enrolled.get(spelling.key(w), w) for w in self.base] + self.enrolled
 
     def takes(self, rows: Tensor) -> Embedded:
+        """`rows` is a mask or a list of numbers."""
+        if rows.dtype == torch.bool and rows.all():
+            return self.support
         return {stream: values[rows] for stream, values in self.support.items()}
 
     @cached_property
@@ -82,10 +88,11 @@ class Scorer:
         logits = self.model.logits(firsts, firsts, torch.arange(len(self.enrolled)))
         return logits[:, : len(self.base)].argmax(dim=1)
 
-    def scaled(self, queries: Embedded, kept: Tensor | slice = slice(None)) -> Tensor:
+    def scaled(self, queries: Embedded, kept: Tensor | None = None) -> Tensor:
         """[queries, columns + 1], ready for a softmax, with the `kept` takes as the supports."""
+        kept = torch.ones_like(self.labels, dtype=torch.bool) if kept is None else kept
         labels = self.labels[kept]
-        logits = self.model.logits(queries, self.takes(kept), labels)  # type: ignore[arg-type]
+        logits = self.model.logits(queries, self.takes(kept), labels)
         return self.model.calibration.scaled(logits, labels.bincount().tolist(), self.agreement)
 
     def by_word(self, scaled: Tensor, words: list[str]) -> np.ndarray:
