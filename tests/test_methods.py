@@ -68,7 +68,7 @@ def test_permuting_the_new_words_permutes_their_logits(name):
 @pytest.mark.parametrize("streams", [("video",), BOTH])
 @pytest.mark.parametrize(
     ("shots", "count", "batch_clips"),
-    [(2, 5, 1000), (2, 3, 5), (1, 30, 1000), (1, 30, 7)],  # 30 episodes repeat their supports
+    [(2, 5, 1000), (2, 3, 5), (1, 80, 1000), (1, 80, 7)],  # 80 episodes repeat their supports
 )
 def test_batched_and_cached_evaluation_equals_one_plain_episode_at_a_time(
     monkeypatch, name, streams, shots, count, batch_clips

@@ -18,6 +18,7 @@ from protocat.progress import tracked
 # Embedding values in one batch of episodes: a CPU is fastest within its cache.
 BATCH_VALUES = {"cpu": 2**21, "cuda": 2**28}
 WORDS_AT_ONCE = 64
+LEAST_REPEATS = 4  # of a query with a support, for a table of all pairs to beat `ranking`
 
 
 def as_batch(
@@ -153,7 +154,7 @@ def logits_of(
     words, word_of = np.unique(taught, axis=0, return_inverse=True)
     rows = torch.from_numpy(clip_of.reshape(draw.query.shape))
     base = tables.against(ranker, clips, words[:1], "test")[:, :-1]
-    if len(clips) * len(words) > draw.query.size * ways:
+    if len(clips) * len(words) * LEAST_REPEATS > draw.query.size * ways:
         return torch.cat([base[rows], tables.logits(ranker, draw, "novel")[..., -ways:]], dim=-1)
     # In a small corpus the same supports come up again and again, and so are met once too.
     groups = np.split(words, range(WORDS_AT_ONCE, len(words), WORDS_AT_ONCE))
