@@ -96,6 +96,17 @@ def test_batched_and_cached_evaluation_equals_one_plain_episode_at_a_time(
         assert_close(fast[number], model(plain)[0], rtol=1e-3, atol=1e-3)
 
 
+def test_an_episode_larger_than_a_batch_adapts_its_new_words_once(monkeypatch):
+    monkeypatch.setitem(scoring.BATCH_VALUES, "cpu", 5 * SIZES.frames * SIZES.dim)
+    labels = np.repeat(np.arange(SIZES.base + 4), 4)
+    table = {"video": Embeddings(torch.randn(len(labels), *SIZES.shape[1:]).half())}
+    sampler = Sampler(labels, SIZES.base, EpisodeShape(3, 1, 2), "test")
+    model, roles = method("protocat-released", ("video",)).float(), []
+    model.register_forward_pre_hook(lambda _, given: roles.append(given[0]["video"].role))
+    scoring.logits_of(model, sampler.draw(2, np.random.default_rng(0)), table)
+    assert roles.count("novel") == 2
+
+
 def test_a_subclass_is_not_taken_to_be_pairwise():
     class Centred(ProtoNet):
         pass

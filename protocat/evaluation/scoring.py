@@ -1,7 +1,8 @@
 """Running a method over drawn episodes. Validation and testing both come through here."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -102,31 +103,27 @@ class Tables:
         return max(BATCH_VALUES[self.device.type] // first.numel(), 1)
 
     def logits(self, method: Method, draw: Draw, role: Role) -> Tensor:
-        """[E, Q, columns], a few episodes at a time.
-
-        Where the words need not adapt to one another, a large episode is cut up as well.
-        """
-        queries = draw.query.shape[1]
-        size = max(self.batch_clips // queries, 1)
-        width = self.batch_clips if is_pairwise(method) else queries
+        """[E, Q, columns], a few episodes at a time."""
+        size = max(self.batch_clips // draw.query.shape[1], 1)
         starts, logits = range(0, len(draw), size), None
         for start in tracked(starts, len(starts), "episodes"):
             some = draw[start : start + size]
             support = self.read(self.supports, some.support)
-            for first in range(0, queries, width):
-                piece = replace(some, query=some.query[:, first : first + width])
-                batch = as_batch(piece, support, self.read(self.queries, piece.query), role)
-                scores = method(batch, self.prepared)
-                if logits is None:
-                    logits = scores.new_empty(len(draw), queries, scores.shape[-1])
-                logits[start : start + size, first : first + width] = scores
+            query = self.read(self.queries, some.query)
+            scores = method(as_batch(some, support, query, role), self.prepared)
+            if logits is None:
+                logits = scores.new_empty(len(draw), *scores.shape[1:])
+            logits[start : start + size] = scores
         assert logits is not None
         return logits.cpu()
 
     def against(self, method: Method, clips: np.ndarray, words: np.ndarray, role: Role) -> Tensor:
-        """[U, columns]: one episode of the queries `clips` [U] and the supports `words` [N, K]."""
-        unused = np.zeros((1, len(words)), int)
-        return self.logits(method, Draw(unused, words.reshape(1, -1), clips[None], unused), role)[0]
+        """[U, columns]: the queries `clips` [U] against the supports `words` [N, K]."""
+        count = math.ceil(len(clips) / self.batch_clips)
+        queries = np.resize(clips, (count, math.ceil(len(clips) / count)))  # the first come again
+        unused = np.zeros((count, len(words)), int)
+        draw = Draw(unused, np.tile(words.ravel(), (count, 1)), queries, unused)
+        return self.logits(method, draw, role).flatten(0, 1)[: len(clips)]
 
 
 @torch.no_grad()
