@@ -1,6 +1,7 @@
 """Encoders, heads and training steps, on random weights and clips."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -25,6 +26,11 @@ from protocat.training.metatraining import MetaTraining, Part
 BOTH = ("audio", "video")
 EPISODES = 10_000
 DEVICE = best_device()
+
+
+def usual_precision() -> AbstractContextManager:
+    """The baselines', which is autocast on a GPU and float32 on a CPU."""
+    return mixed_precision(DEVICE) if DEVICE.type == "cuda" else nullcontext()
 
 
 class Bench:
@@ -98,7 +104,7 @@ class Bench:
         clips, batch = self.clips(count), BATCH_CLIPS[DEVICE.type]
         ours, peak = timed(lambda: [list(encoded(self.encoders[s], clips[s])) for s in BOTH])
         eager = {s: plain.PlainEncoder(self.encoders[s]).eval().to(DEVICE) for s in BOTH}
-        with torch.no_grad(), mixed_precision(DEVICE):
+        with torch.no_grad(), usual_precision():
             theirs = seconds(
                 lambda: [
                     eager[s](scaled(x.to(DEVICE)))
@@ -135,7 +141,7 @@ class Bench:
         draw, clips = task.load(0, np.zeros(1, int))  # as if workers had loaded it ahead
 
         def step() -> None:
-            with mixed_precision(DEVICE):
+            with usual_precision():
                 values = {s: scaled(x.to(DEVICE)) for s, x in clips.items()}
                 values = {s: eager[s](x) if whole else x for s, x in values.items()}
                 ways = draw.support.shape[1]
