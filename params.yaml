@@ -1,7 +1,7 @@
 # The settings that people change most. An empty value keeps the preset's.
 # docs/settings.md lists the rest, any of which may be added here.
 
-preset: demo  # demo, grid, arabic, lrw, lrw1000, paper (both), folder, manifest or starter
+preset: demo  # demo, grid, grid-whisper, arabic, lrw, lrw1000, paper (both), folder, manifest or starter
 methods:      # for example [protonet, protocat]
 ways:         # new words in a test episode
 shots: 1      # clips of each new word
