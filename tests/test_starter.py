@@ -59,7 +59,8 @@ def test_a_folder_of_takes_teaches_words_to_anyone_and_the_rest_is_unknown(model
         return np.reshape([json.loads(line)["word"] for line in lines], (len(words), -1)).T
 
     assert np.mean(answers(WORDS) == WORDS) >= 0.85
-    assert np.mean(answers(["zoom-in", "previous", "backward", "left", "open"]) == "unknown") >= 0.8
+    # None rhymes with an enrolled word, as "zoom-in" does with "rotate" in Arabic.
+    assert np.mean(answers(["yes", "previous", "backward", "left", "open"]) == "unknown") >= 0.85
 
 
 def test_one_word_alone_does_not_answer_for_everything(model, said):

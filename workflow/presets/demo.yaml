@@ -11,7 +11,6 @@ tuning: 3
 overrides:
   maml: {epochs: 3}
   bootstrapped-maml: {epochs: 3}
-  protocat-robust: {episodes: 60}
 method_options:  # such narrow embeddings need slower inner steps than three trials can find
   maml: {temperature: 16}
   bootstrapped-maml: {temperature: 16}
