@@ -93,6 +93,7 @@ class Tables:
     queries: Mapping[str, Rows]
     device: torch.device
     prepared: Any  # by the method
+    width: int  # the queries of an episode
 
     def read(self, tables: Mapping[str, Rows], rows: np.ndarray) -> dict[str, Tensor]:
         return {s: table.read(rows.ravel()).to(self.device).float() for s, table in tables.items()}
@@ -119,7 +120,7 @@ class Tables:
 
     def against(self, method: Method, clips: np.ndarray, words: np.ndarray, role: Role) -> Tensor:
         """[U, columns]: the queries `clips` [U] against the supports `words` [N, K]."""
-        count = math.ceil(len(clips) / self.batch_clips)
+        count = math.ceil(len(clips) / max(self.batch_clips, self.width))
         queries = np.resize(clips, (count, math.ceil(len(clips) / count)))  # the first come again
         unused = np.zeros((count, len(words)), int)
         draw = Draw(unused, np.tile(words.ravel(), (count, 1)), queries, unused)
@@ -140,7 +141,7 @@ def logits_of(
     With `ranking`, only each query's best base and best novel logit need be exact.
     """
     device = next(iter(method.eval().state_dict().values())).device
-    tables = Tables(supports, queries or supports, device, method.prepare())
+    tables = Tables(supports, queries or supports, device, method.prepare(), draw.query.shape[1])
     ranker = method.for_ranking() if ranking else method
     if not is_pairwise(method):
         return tables.logits(ranker, draw, "test")
