@@ -94,9 +94,9 @@ def test_its_bundle_still_learns_words_and_starts_a_model(old, tmp_path):
     Recogniser(model, "opencv").enroll("hello", write_take(tmp_path / "a.mp4", "hello"))
     assert Recogniser(model).words() == {"hello": 1}
     old.run("bash", "-ec", STEPS)
-    scores = old.scores()
+    _, robust = old.scores()  # `protocat` trains with dropout, whose masks 0.2.0 drew otherwise
     old.make(start_from=str(model), pretrain={"epochs": 0})
-    assert old.scores() == scores
+    assert old.scores()[1] == robust
 
 
 @pytest.mark.slow
