@@ -26,6 +26,7 @@ from protocat.media.recording import Block, Recording
 from protocat.recognition import Recogniser
 from protocat.recognition.spotting.alignment import Alignment, parts
 from protocat.recognition.spotting.tape import KEPT, Tape
+from protocat.recognition.spotting.window_search import Verdict, WindowSearch
 from tests.commands import protocat
 from tests.recordings import TAKE_SECONDS, WORD_AT, ffmpeg, write_take, write_talk
 from tests.test_released_formats import unpack_released
@@ -231,6 +232,15 @@ def test_a_sliding_window_finds_each_repetition_and_little_else(tiny, tmp_path):
     assert len(times) <= near.any(axis=0).sum() + 1
     whole = Recording(file, tiny.crop).whole()
     assert [hit.at for hit in tiny.spot(whole.part(n, 1) for n in range(whole.frames))] == times
+
+
+def test_a_window_beside_a_base_word_gives_no_candidate(tiny):
+    windows = "a.bB.Bc.deB"  # B is a base word, a small letter a candidate, and a dot neither
+    verdicts = [Verdict([x] if x.islower() else [], x == "B") for x in windows]
+    search = WindowSearch(tiny.bundle, None)
+    search.verdicts = lambda tape, times: ((now, verdicts[now]) for now in times)
+    scanned = [*search.scan(None, range(3)), *search.scan(None, range(3, len(windows)))]
+    assert [(now, found) for now, found in scanned if found] == [(1, ["a"]), (9, ["d"])]
 
 
 def test_the_lips_are_read_where_the_sound_track_is_silent(tiny, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,10 +19,17 @@ from protocat.recognition.spotting.tape import Tape
 
 WINDOWS_PER_CLIP = 10  # so the stride is about a tenth of a clip
 
-# In log-odds, chosen by `benchmarks.spotting --part val`.
-DOUBT = 3.2  # beyond the threshold that was fitted for the model's single clips
-RESEMBLANCE_WEIGHT, NEUTRAL_RESEMBLANCE = 15.0, 0.52
+# In log-odds. They are the strictest that find 80% of the validation words of two GRID splits.
+DOUBT = 3.3  # beyond the threshold that was fitted for the model's single clips
+RESEMBLANCE_WEIGHT, NEUTRAL_RESEMBLANCE = 20.0, 0.55
 FEWEST_STEPS = 5  # of an embedding, for its course in time to say anything
+
+
+class Verdict(NamedTuple):
+    """On one window."""
+
+    found: list[Candidate]  # one at most
+    is_base: bool  # whether it holds a base word, more likely than not
 
 
 def usable_streams(window: Block) -> Streams:
@@ -37,8 +45,11 @@ def doubt_of(classifier: Classifier) -> float:
 
 
 def course(clips: Tensor) -> Tensor:
-    """[clips, T, d] -> how the middle steps depart from their clip's mean, as unit vectors."""
-    margin = clips.shape[1] // 4
+    """[clips, T, d] -> how the middle steps depart from their clip's mean, as unit vectors.
+
+    The other steps tell more of a word's neighbours than of the word.
+    """
+    margin = clips.shape[1] // 3
     changes = (clips - clips.mean(dim=1, keepdim=True))[:, margin:-margin].cpu()
     return unit(unit(changes).flatten(1))
 
@@ -65,9 +76,20 @@ class WindowSearch:
         self.bundle, self.classifiers = bundle, classifiers
         self.stride = max(bundle.frames // WINDOWS_PER_CLIP, 1)
         self.margin = bundle.frames // 4  # a word fills about the middle half of its window
-        self.tail = self.margin
+        self.tail = self.margin + self.stride
+        self.last = Verdict([], is_base=False)
 
     def scan(self, tape: Tape, times: range) -> Iterator[tuple[int, list[Candidate]]]:
+        """A candidate waits for the next window, and stands if neither neighbour is a base word.
+
+        Off its centre, a base word is easily taken for an enrolled one that sounds like it.
+        """
+        for now, verdict in self.verdicts(tape, times):
+            standing = [] if verdict.is_base else self.last.found
+            self.last = verdict._replace(found=[]) if self.last.is_base else verdict
+            yield now, standing
+
+    def verdicts(self, tape: Tape, times: range) -> Iterator[tuple[int, Verdict]]:
         frames = self.bundle.frames
 
         def streams_at(now: int) -> Streams:
@@ -77,7 +99,7 @@ class WindowSearch:
         for streams, group in groupby(times, streams_at):
             batch = list(group)
             if (classifier := self.classifiers(streams)) is None:
-                yield batch[-1], []
+                yield batch[-1], Verdict([], is_base=False)
                 continue
             clips = [self.bundle.window_from(tape.held, now - frames - tape.first) for now in batch]
             embedded = classifier.embed(clips)
@@ -87,7 +109,9 @@ class WindowSearch:
             ):
                 start, end = now - frames + self.margin, now - self.margin
                 found = candidate(classifier, probabilities, start, end, doubt)
-                yield now, [found] if classifier.words[probabilities.argmax()] == found.word else []
+                likeliest = classifier.words[probabilities.argmax()]
+                is_base = likeliest not in classifier.enrolled and probabilities.max() > 0.5
+                yield now, Verdict([found] if likeliest == found.word else [], is_base)
 
     def is_settled(self, best: Candidate, now: int) -> bool:
         return now >= best.end + self.margin + 2 * self.stride
