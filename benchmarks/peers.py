@@ -1,11 +1,12 @@
 """Two other tools that learn a word from a few takes, each at its best settings.
 
-pip install local-wake && pip install --no-deps efficientword-net   # the first needs PortAudio
+pip install local-wake && pip install --no-deps efficientword-net
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from itertools import product
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +15,9 @@ from benchmarks.streams import Stream
 from protocat.config import SAMPLE_RATE
 from protocat.media.clip import cut
 from protocat.media.locate import speech
+
+# local-wake imports it to record, and it would need PortAudio.
+sys.modules.setdefault("sounddevice", Mock())
 
 
 class LocalWake:
