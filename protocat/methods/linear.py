@@ -8,6 +8,7 @@ from protocat.devices import ONEDNN, has_bfloat16
 
 # In multiplications.
 WORTH_IT, WORTH_ROUNDING = 2**24, 2**30
+SMALL_INPUT = 20_480  # values, up to which torch would convolve by a slow loop of its own
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -17,7 +18,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """
     work = x.numel() * len(weight)
     is_bfloat16 = x.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")
-    if x.is_cuda or is_bfloat16 or work < WORTH_IT:
+    if x.is_cuda or is_bfloat16 or work < WORTH_IT or x.numel() <= SMALL_INPUT:
         return F.linear(x, weight, bias)
     trains = weight.requires_grad and torch.is_grad_enabled()
     if trains and work >= WORTH_ROUNDING and has_bfloat16():
