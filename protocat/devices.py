@@ -1,10 +1,12 @@
 """Where work runs: the device, its precision, and threads that load ahead of it."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -12,6 +14,7 @@ import torch
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 ONEDNN: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+IS_AMD = sys.platform == "linux" and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
 
 
 def best_device() -> torch.device:

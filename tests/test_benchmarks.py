@@ -41,7 +41,8 @@ def test_heads(name, dim):
     assert_close(model(episode)[0], plain.head(model, episode))
 
 
-def test_wide_projections_and_their_gradients():
+def test_wide_projections_and_their_gradients(monkeypatch):
+    monkeypatch.setattr("protocat.methods.linear.IS_AMD", True)
     torch.manual_seed(0)
     x, weight, bias = (
         torch.randn(shape, requires_grad=True) for shape in [(3, 100, 256), (300, 256), (300,)]

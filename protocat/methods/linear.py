@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from protocat.devices import ONEDNN, has_bfloat16
+from protocat.devices import IS_AMD, ONEDNN, has_bfloat16
 
 # In multiplications.
 WORTH_IT, WORTH_ROUNDING = 2**24, 2**30
@@ -24,7 +24,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if trains and work >= WORTH_ROUNDING and has_bfloat16():
         with torch.autocast("cpu", torch.bfloat16):
             return F.linear(x, weight, bias).to(x.dtype)
-    if ONEDNN.fp32_precision == "bf16":  # within `quick_products`
+    if not IS_AMD or ONEDNN.fp32_precision == "bf16":  # the latter within `quick_products`
         return F.linear(x, weight, bias)
     picture = x.reshape(1, -1, 1, x.shape[-1]).contiguous().permute(0, 3, 1, 2)
     # The dilation changes nothing, but without it torch avoids oneDNN on a single thread.
