@@ -110,7 +110,7 @@ def test_a_folders_runs_are_kept_unless_its_split_leaked(old_code, tmp_path, has
             if has_copies:
                 shutil.copy(path, path.with_stem(f"{take} copy"))
     old.snakemake(env=old_code)
-    old.set(audio={"model": "resnet"})  # as the changelog says
+    old.set(landmarks="opencv", audio={"model": "resnet"})  # as the changelog says
     assert ("are not kept" in old.run("bash", "-ec", STEPS)) == has_copies
     ran = old.make()
     assert not ran & CROPPING
