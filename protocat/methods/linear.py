@@ -18,13 +18,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """
     work = x.numel() * len(weight)
     is_bfloat16 = x.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")
-    if x.is_cuda or is_bfloat16 or work < WORTH_IT or x.numel() <= SMALL_INPUT:
+    if x.is_cuda or is_bfloat16 or work < WORTH_IT:
         return F.linear(x, weight, bias)
     trains = weight.requires_grad and torch.is_grad_enabled()
     if trains and work >= WORTH_ROUNDING and has_bfloat16():
         with torch.autocast("cpu", torch.bfloat16):
             return F.linear(x, weight, bias).to(x.dtype)
-    if not IS_AMD or ONEDNN.fp32_precision == "bf16":  # the latter within `quick_products`
+    in_quick_products = ONEDNN.fp32_precision == "bf16"
+    if not IS_AMD or in_quick_products or x.numel() <= SMALL_INPUT:
         return F.linear(x, weight, bias)
     picture = x.reshape(1, -1, 1, x.shape[-1]).contiguous().permute(0, 3, 1, 2)
     # The dilation changes nothing, but without it torch avoids oneDNN on a single thread.
