@@ -89,14 +89,15 @@ def test_dvc_deletes_nothing_that_it_used_to_own_and_a_clone_finds_the_kept_runs
     assert not clone.make(shots=2) & (CROPPING | TRAINING)
 
 
-def test_its_bundle_still_learns_words_and_starts_a_model(old, tmp_path):
+def test_its_bundle_still_learns_words_and_starts_a_model(old, tmp_path, monkeypatch):
     model = shutil.copytree(old / "results/models/demo", tmp_path / "my model")
     Recogniser(model, "opencv").enroll("hello", write_take(tmp_path / "a.mp4", "hello"))
     assert Recogniser(model).words() == {"hello": 1}
     old.run("bash", "-ec", STEPS)
-    _, robust = old.scores()  # `protocat` trains with dropout, whose masks 0.2.0 drew otherwise
+    scores = old.scores()
+    monkeypatch.delattr("protocat.methods.dropout.Dropout.forward")  # 0.2.0 drew torch's masks
     old.make(start_from=str(model), pretrain={"epochs": 0})
-    assert old.scores()[1] == robust
+    assert old.scores() == scores
 
 
 @pytest.mark.slow
