@@ -15,6 +15,7 @@ from scipy.signal import resample_poly
 from protocat.errors import InputError
 from protocat.media.clip import Clip, cut, to_wav
 from protocat.media.decode import whole_sound
+from protocat.methods import dtw
 from protocat.recognition import Recogniser, vocabulary
 from tests.commands import protocat
 from tests.test_hub_encoders import saved
@@ -168,3 +169,35 @@ def test_a_prediction_loads_no_slow_library(model, said):
     done = subprocess.run([*command, model, said("three", 2)], capture_output=True, text=True)
     assert ": three (" in done.stdout
     assert not {"transformers", "huggingface_hub", "scipy"} & set(done.stderr.split())
+
+
+def test_a_check_after_each_change_compares_only_what_changed_and_equals_a_fresh_one(
+    model, said, monkeypatch
+):
+    recogniser, rng = Recogniser(model), np.random.default_rng(0)
+    for word in WORDS:
+        recogniser.enroll(word, [said(word, take) for take in (1, 2, 3)])
+    recogniser.check()
+    pairs, likeness = [], dtw.likeness
+
+    def counted(queries, takes):
+        pairs.append(len(queries) * len(takes))
+        return likeness(queries, takes)
+
+    monkeypatch.setattr(dtw, "likeness", counted)
+    ours = theirs = 0
+    for take in range(
+        4, 11
+    ):  # most go under a wrong word, or a new one, so that there are findings
+        recogniser.enroll(str(rng.choice([*WORDS, "new"])), said(rng.choice(WORDS), take))
+        if take % 2:
+            recogniser.forget_take(rng.choice(recogniser.takes()).id)
+        pairs.clear()
+        found, ours = recogniser.check(), ours + sum(pairs)
+        pairs.clear()
+        fresh, theirs = Recogniser(model).check(), theirs + sum(pairs)
+        assert found == [
+            replace(f, probability=pytest.approx(f.probability, abs=1e-4)) for f in fresh
+        ]
+    assert len(found) > 2
+    assert ours < 0.7 * theirs

@@ -88,12 +88,15 @@ class Scorer:
         logits = self.model.logits(firsts, firsts, torch.arange(len(self.enrolled)))
         return logits[:, : len(self.base)].argmax(dim=1)
 
-    def scaled(self, queries: Embedded, kept: Tensor | None = None) -> Tensor:
-        """[queries, columns + 1], ready for a softmax, with the `kept` takes as the supports."""
-        kept = torch.ones_like(self.labels, dtype=torch.bool) if kept is None else kept
-        labels = self.labels[kept]
-        logits = self.model.logits(queries, self.takes(kept), labels)
-        return self.model.calibration.scaled(logits, labels.bincount().tolist(), self.agreement)
+    def logits(self, queries: Embedded, kept: Tensor) -> Tensor:
+        """[queries, base words and those that have a take in the mask `kept`]."""
+        labels = self.labels[kept].unique(return_inverse=True)[1]
+        return self.model.logits(queries, self.takes(kept), labels)
+
+    def scaled(self, logits: Tensor, kept: Tensor) -> Tensor:
+        """[queries, columns] from the `kept` takes -> [queries, columns + 1], for a softmax."""
+        shots = self.labels[kept].bincount().tolist()
+        return self.model.calibration.scaled(logits, shots, self.agreement)
 
     def by_word(self, scaled: Tensor, words: list[str]) -> np.ndarray:
         """Probabilities [queries, words]. Whatever they lack of 1 is "unknown"."""
@@ -105,7 +108,8 @@ class Scorer:
     def probabilities(
         self, queries: Embedded, words: list[str], own: bool, in_sentence: bool = False
     ) -> np.ndarray:
-        scaled = self.scaled(queries)
+        every_take = torch.ones_like(self.labels, dtype=torch.bool)
+        scaled = self.scaled(self.logits(queries, every_take), every_take)
         if in_sentence and self.examples:
             share = np.mean([example.speech is None for example in self.examples])
             scaled[:, -1] += share * SENTENCE_DOUBT / self.model.calibration.temperature

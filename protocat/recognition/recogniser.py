@@ -55,6 +55,7 @@ class Recogniser:
         self.reader = Reader(self.bundle, self.crop)
         self.reads_lips = "video" in self.bundle.card["heads"]
         self.known: list[Example] = []  # as last read or written, with what they have loaded
+        self.comparisons: review.Comparisons = {}
         self.examples_at = lru_cache(maxsize=1)(self.read_examples)
         self.classifier_at = lru_cache(maxsize=len(STREAMS))(self.build_classifier)
 
@@ -137,7 +138,8 @@ class Recogniser:
     def check(self) -> list[review.Finding]:
         """The takes that sound like another word, or are unlike the others of their own."""
         examples = self.examples()
-        return review.findings(self.bundle, examples, [example.id for example in examples])
+        ids = [example.id for example in examples]
+        return review.findings(self.bundle, examples, ids, self.comparisons)
 
     def learn_lips(
         self, files: Recorded | Sequence[Recorded] = (), progress: Progress | None = None
@@ -227,7 +229,7 @@ class Recogniser:
     def add(self, read: list[tuple[Example, list[str]]]) -> list[str]:
         """Store these takes, and give their notes with what they sound like."""
         ids = self.store([example for example, _ in read])
-        found = review.findings(self.bundle, self.examples(), ids)
+        found = review.findings(self.bundle, self.examples(), ids, known={})
         return [note for _, notes in read for note in notes] + list(map(str, found))
 
     def store(self, examples: list[Example]) -> list[str]:

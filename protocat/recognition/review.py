@@ -9,6 +9,7 @@ import torch
 from protocat.config import STREAMS
 from protocat.recognition.bundle import Bundle
 from protocat.recognition.classifier import Scorer, by_preference
+from protocat.recognition.comparisons import Comparison
 from protocat.recognition.vocabulary import Example, numbered
 
 RIVAL = 0.3  # the probability of another word, from which two are confused
@@ -16,6 +17,8 @@ RIVAL = 0.3  # the probability of another word, from which two are confused
 # likelier to win later, as it was learnt from many clips.
 LONE_RIVAL, LONE_BASE_RIVAL = 0.9, 0.5
 UNLIKE = 0.2  # the probability of its own word, below which a take is odd
+
+Comparisons = dict[tuple[str, int], Comparison]  # by modality, and the place of the held-out takes
 
 
 @dataclass(frozen=True)
@@ -33,30 +36,38 @@ class Finding:
         return f"{take} sounds like {self.sounds_like!r} ({self.probability:.0%})"
 
 
-def findings(bundle: Bundle, examples: list[Example], wanted: Collection[str]) -> list[Finding]:
-    """For the takes with these ids, each in the best modality that it has."""
+def findings(
+    bundle: Bundle, examples: list[Example], wanted: Collection[str], known: Comparisons
+) -> list[Finding]:
+    """For the takes with these ids, each in the best modality that it has. Updates `known`."""
     found: list[Finding] = []
     waiting = set(wanted)
     for modality in by_preference(bundle, STREAMS["audio-visual"]):
         if waiting and (scorer := Scorer(bundle, examples, modality)).examples:
-            found += judged(scorer, waiting, numbered(examples))
+            found += judged(scorer, waiting, numbered(examples), known)
             waiting -= {example.id for example in scorer.examples}
     return sorted(found, key=lambda finding: (finding.word, finding.take))
 
 
-def judged(scorer: Scorer, wanted: set[str], numbers: dict[str, int]) -> Iterator[Finding]:
+def judged(
+    scorer: Scorer, wanted: set[str], numbers: dict[str, int], known: Comparisons
+) -> Iterator[Finding]:
     """One take of each word is held out at a time."""
     words = list(dict.fromkeys(scorer.columns))
     is_wanted = torch.tensor([example.id in wanted for example in scorer.examples])
     is_lone = scorer.labels.bincount()[scorer.labels] == 1
-    for place in scorer.places[is_wanted].unique():
+    for place in scorer.places[is_wanted].unique().tolist():
         is_query = is_wanted & (scorer.places == place)
-        scaled = scorer.scaled(scorer.takes(is_query), kept=~is_query | is_lone)
-        for row, values in zip(is_query.nonzero()[:, 0], scaled, strict=True):
-            example, column = scorer.examples[row], len(scorer.base) + scorer.labels[row]
-            if is_lone[row]:
-                values[column] = -math.inf
-            (shares,) = scorer.by_word(values[None], words)
+        rows, kept, key = is_query.nonzero()[:, 0], ~is_query | is_lone, (scorer.modality, place)
+        if scorer.base:
+            logits = scorer.logits(scorer.takes(rows), kept)
+        else:
+            known[key] = comparison = known.get(key, Comparison()).updated(scorer, is_query, kept)
+            logits = comparison.logits
+        scaled = scorer.scaled(logits, kept)
+        scaled[is_lone[rows], len(scorer.base) + scorer.labels[rows[is_lone[rows]]]] = -math.inf
+        for row, shares in zip(rows.tolist(), scorer.by_word(scaled, words), strict=True):
+            example = scorer.examples[row]
             own = words.index(example.word)
             own_share, shares[own] = float(shares[own]), 0
             take = example.word, numbers[example.id], example.file
