@@ -177,3 +177,16 @@ def test_bootstrapping_takes_the_steps_of_sgd_on_the_fused_heads():
         F.cross_entropy(changed_logits()[0], targets[0]).backward()
         optimiser.step()
     assert_close(model.bootstrapped(logits, both, targets), changed_logits())
+
+
+@pytest.mark.parametrize("ways", [3, 9])
+def test_episodes_of_the_papers_width_are_scored_by_plain_distances(ways):
+    sizes, labels = Sizes(base=2, frames=9, dim=2048), np.repeat(np.arange(12), 4)
+    stored, head = torch.randn(len(labels), 9, 2048).half(), ProtoNet(sizes)
+    head.base.normal_()
+    draw = Sampler(labels, 2, EpisodeShape(ways, 1, 2), "test").draw(2, np.random.default_rng(0))
+    fast = scoring.logits_of(Fused({"video": head}), draw, {"video": Embeddings(stored)})
+    for logits, support, query in zip(fast, draw.support, draw.query, strict=True):
+        rows = torch.cat([head.base, stored[support].float()])
+        distances = (stored[query].float()[:, None] - rows).square().sum(dim=-1).mean(dim=-1)
+        assert_close(logits, distances / -64, rtol=1e-4, atol=1e-3)

@@ -16,6 +16,7 @@ from protocat.progress import tracked
 
 BATCH_CLIPS = {"cpu": 32, "cuda": 256}
 LARGE_ENCODER = 10**6  # weights; with fewer, bfloat16 would save a CPU little
+LARGE_ROW = 2**14  # values
 TRAINING_MODE_CLIPS = 128  # the release's batch, on which batch norm's output depends
 
 
@@ -41,7 +42,13 @@ class Embeddings:
         return len(self.values)
 
     def read(self, rows: np.ndarray, augment: np.ndarray | None = None) -> Tensor:
-        return self.values.index_select(0, torch.as_tensor(rows, device=self.values.device))
+        """Large rows that stay on the CPU come as float32, which spares a pass over them."""
+        if torch.cuda.is_available() or self.values.stride(0) < LARGE_ROW:
+            return self.values.index_select(0, torch.as_tensor(rows, device=self.values.device))
+        widened = torch.empty(len(rows), *self.values.shape[1:])
+        for target, row in zip(widened, rows.tolist(), strict=True):
+            target.copy_(self.values[row])
+        return widened
 
     def near(self, device: torch.device) -> "Embeddings":
         """Move to a GPU if that leaves it room to work."""

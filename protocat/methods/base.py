@@ -14,6 +14,8 @@ from torch import Tensor, nn
 
 from protocat.data.episodes import PADDING, Role
 
+FEW_ROWS, WIDE = 8, 1024
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -222,6 +224,9 @@ def over_queries(losses: Tensor, targets: Tensor) -> Tensor:
 
 def products(query: Tensor, rows: Tensor) -> Tensor:
     """The mean over frames of dot products: [E, Q, T, d] and [E, C, T, d] -> [E, Q, C]."""
+    if query.is_cpu and rows.shape[-3] <= FEW_ROWS and rows.shape[-1] >= WIDE:
+        # One product that is so long and thin takes a CPU far longer than one for each frame.
+        return (rows.transpose(-3, -2) @ query.movedim(-3, -1)).mean(dim=-3).mT
     return (rows.flatten(-2) @ query.flatten(-2).mT).mT / query.shape[-2]  # the quicker way round
 
 
