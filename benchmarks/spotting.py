@@ -151,7 +151,8 @@ def voices(model: Recogniser, options: argparse.Namespace) -> None:
             many[f"arabic {folder.name}"] = files[:TAKES]
             own += files[TAKES : 2 * TAKES] if folder.name in held_out else []
     words = {file: file.parent.name for file in asked} | {f: f"arabic {f.parent.name}" for f in own}
-    settings = streams.settings(words, *streams.background(root, options.part))
+    readings, noises = streams.background(root, options.part)
+    settings = streams.settings(words, readings, noises)
     peer = peers.SlidingLocalWake(settings) if options.peer else None
     minutes, all_delays = settings["alone"].seconds / 60, []
     print(f"False alarms are counted in the {minutes:.1f} minutes of the setting `alone`.")
@@ -179,7 +180,15 @@ def voices(model: Recogniser, options: argparse.Namespace) -> None:
         draws = [
             pools[word][n * TAKES :][:TAKES] for n in range(options.draws if word in phrases else 1)
         ]
-        print(f"{word} alone enrolled: false alarms", [trial({word: d}, totals) for d in draws])
+        own_files = [file for file in asked if words[file] == word and word in phrases]
+        halves = streams.halves(own_files, readings) if own_files else None
+        alarms, set_off = [], 0
+        for takes in draws:
+            alarms.append(trial({word: takes}, totals))
+            set_off += len(spotted(model, halves, options.sensitivity, 100)) if halves else 0
+        print(f"{word} alone enrolled: false alarms", alarms)
+        if halves:
+            print(f"  set off by {set_off} of {2 * len(own_files) * len(draws)} halves of it")
         for takes in draws if peer and word in phrases else []:
             for name, delays in peer_delays(peer, word, takes).items():
                 totals["local-wake"][name] += delays

@@ -16,6 +16,7 @@ from protocat.media.recording import Block, Crop, Recording, joined
 NOISE_DECIBELS = 10
 BEFORE, AFTER = SAMPLE_RATE, SAMPLE_RATE * 6 // 10  # samples around a phrase
 MARGIN = SAMPLE_RATE // 25
+HALF = 0.55
 
 
 class Said(NamedTuple):
@@ -71,6 +72,27 @@ def background(voices: Path, part: str) -> tuple[list[np.ndarray], list[np.ndarr
     )
 
 
+def spoken_span(sound: np.ndarray) -> tuple[float, float]:
+    found = strongest(speech(sound))
+    return (found.start, found.end) if found else (0, len(sound) / SAMPLE_RATE)
+
+
+def spliced(phrase: np.ndarray, reading: np.ndarray, level: float) -> np.ndarray:
+    around = cut(reading, len(reading) // 3, BEFORE + AFTER) * (level / reading.std())
+    return limited(np.concatenate([around[: BEFORE - MARGIN], phrase, around[BEFORE:]]))
+
+
+def halves(files: list[Path], readings: list[np.ndarray]) -> Stream:
+    """A little over the first half of each phrase, and then the second, inside read speech."""
+    rng, pieces = np.random.default_rng(1), []
+    for sound in map(whole_sound, files):
+        phrase = sound[slice(*(int(time * SAMPLE_RATE) for time in spoken_span(sound)))]
+        length = int(HALF * len(phrase))
+        for half in (phrase[:length], phrase[-length:]):
+            pieces.append(piece(spliced(half, readings[rng.integers(len(readings))], phrase.std())))
+    return in_a_row(pieces)
+
+
 def settings(
     words: dict[Path, str], readings: list[np.ndarray], noises: list[np.ndarray]
 ) -> dict[str, Stream]:
@@ -79,18 +101,14 @@ def settings(
     alone, inside, noisy = [piece(sound) for sound in readings + noises], [], []
     for file, word in words.items():
         sound = whole_sound(file)
-        found = strongest(speech(sound))
-        start, end = (found.start, found.end) if found else (0, len(sound) / SAMPLE_RATE)
+        start, end = spoken_span(sound)
         alone.append(piece(sound, Said(word, start, end, file)))
 
         first, length = int(start * SAMPLE_RATE), int((end - start) * SAMPLE_RATE)
         level = cut(sound, first, length).std()
         said = Said(word, BEFORE / SAMPLE_RATE, (BEFORE + length) / SAMPLE_RATE, file)
-        reading = readings[rng.integers(len(readings))]
-        around = cut(reading, len(reading) // 3, BEFORE + AFTER) * (level / reading.std())
         phrase = cut(sound, first - MARGIN, length + 2 * MARGIN)
-        spliced = [around[: BEFORE - MARGIN], phrase, around[BEFORE:]]
-        inside.append(piece(limited(np.concatenate(spliced)), said))
+        inside.append(piece(spliced(phrase, readings[rng.integers(len(readings))], level), said))
 
         padded, noise = (
             cut(sound, first - BEFORE, BEFORE + length + AFTER),

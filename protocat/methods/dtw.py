@@ -90,6 +90,16 @@ def likeness(queries: Tensor, takes: Tensor) -> Tensor:
     return torch.cat(found, dim=1)
 
 
+def likeness_of_halves(query: Tensor, takes: Tensor) -> Tensor:
+    """[T, d] and [S, T', d] -> [2]: how well the query holds the takes' first and second half."""
+    table, _, weights = costs(query[None], takes)
+    passed = weights.cumsum(dim=0)
+    first = passed.clamp_max(0.5) - (passed - weights).clamp_max(0.5)
+    halves = 2 * torch.stack([first, weights - first], dim=1)  # [T', 2, S]
+    found = cheapest_path(table.transpose(0, 1) * halves[:, None]).log() / -SHARPNESS
+    return (TAKE_SHARPNESS * found).exp().mean(dim=-1).log() / TAKE_SHARPNESS
+
+
 class Warping(Head):
     def __init__(self, sizes: Sizes, temperature: float = 1.0) -> None:
         super().__init__(sizes, temperature)

@@ -10,6 +10,9 @@ from collections.abc import Iterator
 from protocat.media.locate import DETECTOR_LEVEL, POSSIBLE, QUIETEST_SPEECH, loudness
 from protocat.media.recording import Block
 from protocat.media.voice import VoiceDetector
+from protocat.methods.dtw import likeness_of_halves
+from protocat.recognition.bundle import Embedded
+from protocat.recognition.classifier import Classifier
 from protocat.recognition.spotting.candidates import Candidate, Classifiers, candidate
 from protocat.recognition.spotting.follower import Follower, Match
 from protocat.recognition.spotting.tape import KEPT, Tape
@@ -24,6 +27,7 @@ DISTINCT = 14  # a shorter stretch of running speech may be like a take by chanc
 DOUBT = 0.3
 DOUBT_A_FRAME = 0.6  # for each that a stretch of running speech lacks of DISTINCT
 TRUST_ALONE = 1.5  # in a phrase of that length, which is heard between two pauses
+EVEN, DOUBT_OF_GAP = 0.2, 30.0  # a gap in cosine between a phrase's halves, and for each 1 beyond
 
 
 class PhraseSearch:
@@ -79,10 +83,23 @@ class PhraseSearch:
             doubt += DOUBT_A_FRAME * lacking
         elif present["audio"]:
             doubt -= max(TRUST_ALONE - DOUBT_A_FRAME / 2 * lacking, 0)
-        (probabilities,) = classifier.probabilities([clip])
+        embedded = classifier.embed([clip])
+        (probabilities,) = classifier.judge(embedded)
+        doubt += doubt_of_halves(classifier, embedded[0], classifier.words[probabilities.argmax()])
         return [candidate(classifier, probabilities, start, min(end, tape.stop), doubt)]
 
     def is_settled(self, found: Candidate, now: int) -> bool:
         """The sound, where it was used, tells better than the lips whether the speech goes on."""
         follower = self.followers.get("video" if found.classifier.modality == "video" else "audio")
         return follower is None or not follower.awaits_longer(found, now)
+
+
+def doubt_of_halves(classifier: Classifier, query: Embedded, word: str) -> float:
+    """Running speech is full of half a phrase, which may fit well enough to carry the whole."""
+    scorer = classifier.scorers[0][0]
+    if "audio" not in query or word not in scorer.enrolled:
+        return 0.0
+    takes = scorer.support["audio"][scorer.labels == scorer.enrolled.index(word)]
+    first, second = likeness_of_halves(query["audio"][0].cpu(), takes).tolist()
+    sound_share = float(query.get("share", 1.0))
+    return sound_share * DOUBT_OF_GAP * max(abs(first - second) - EVEN, 0)
