@@ -20,6 +20,7 @@ from protocat.recognition.spotting.tape import KEPT, Tape
 # In frames.
 STRIDE, WINDOW = 5, 25  # the encoder hears the latest window after each stride
 HANGOVER = 10  # for which it goes on listening after a voice
+MEMORY = 50  # of the voice detector, which after long speech may go deaf to another voice
 MARGIN = 4  # around a stretch that is judged; more would take in the words beside it
 DISTINCT = 14  # a shorter stretch of running speech may be like a take by chance
 
@@ -41,6 +42,8 @@ class PhraseSearch:
     def scan(self, tape: Tape, times: range) -> Iterator[tuple[int, list[Candidate]]]:
         for now in times:
             window = tape.part(now - WINDOW, now)
+            if now % MEMORY == 0:
+                self.detector = VoiceDetector()
             if self.hears_voice(window):
                 self.last_voice = now
             present = {"audio": now - self.last_voice <= HANGOVER, "video": window.seen.all()}
