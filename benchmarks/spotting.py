@@ -2,12 +2,14 @@
 
 python -m benchmarks.spotting voices MODEL VOICES [--part val] [--peer]
 python -m benchmarks.spotting grid MODEL GRID SPLIT.parquet [--part val]
+python -m benchmarks.spotting lips MODEL GRID VOICES [--part val]
 python -m benchmarks.spotting live MODEL FILE [--minutes 1 60]
 
 VOICES is as in `benchmarks.voices`, with read-speech/READER-*.opus (LibriSpeech) and
 wake-phrases/PHRASE/ (Picovoice's benchmark). Everything goes through `Recogniser.spot`. Its
 constants were chosen on `--part val`, where `--sensitivity` shows what other values would give.
-For `live`, MODEL has its words already, and FILE says some of them.
+For `lips`, MODEL is from `benchmarks.lips`. For `live`, MODEL has its words already, and FILE
+says some of them.
 """
 
 import argparse
@@ -20,7 +22,7 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -28,17 +30,21 @@ import pyarrow.parquet
 from imageio_ffmpeg import get_ffmpeg_exe
 
 from benchmarks import peers, streams
+from benchmarks.lips import sentences
 from benchmarks.streams import Said, Stream
 from benchmarks.voices import ARABIC
 from pipeline_steps.corpora.grid.words import LETTERS
 from protocat.config import FRAME_RATE
 from protocat.media.decode import whole_sound
+from protocat.media.recording import Block
 from protocat.recognition import Recogniser
 from protocat.recognition.bundle import Heard, stacked
 
 TAKES, VALIDATION_RECORDINGS, COMMAND_CLIPS = 3, 30, 30
 COMMANDS = ["stop"]  # which the read speech may really hold
 OTHER_WORDS = ["backward", "cat", "marvin", "sheila", "learn", "wow", "zero"]
+UNSAID_COMMANDS, GRID_WORDS = ["stop", "left", "right", "down", "yes"], 6
+GRID_PHRASES = ["bin blue", "lay green", "place red", "set white"]
 NEAR = 0.1  # seconds by which the middle of a hit may lie outside its word
 
 Found = tuple[str, float, float]  # a word, its time, and the seconds read when it was reported
@@ -237,6 +243,36 @@ def grid(model: Recogniser, options: argparse.Namespace) -> None:
     show_delays(all_delays)
 
 
+def lips(model: Recogniser, options: argparse.Namespace) -> None:
+    """With no sound. A phrase is a sentence's first two words; the others are never said."""
+    whole = streams.sentences(sentences(options.grid, options.part)[:: options.every], model.crop)
+    pairs = zip(whole.said[::GRID_WORDS], whole.said[1::GRID_WORDS], strict=True)
+    said = [
+        first._replace(word=f"{first.word} {next_.word}", end=next_.end) for first, next_ in pairs
+    ]
+    silent = Stream(Block(whole.block.video, None, whole.block.seen), said)
+    print(f"{len(said)} sentences, {silent.seconds / 60:.1f} minutes")
+    delays, false_alarms = defaultdict(list), defaultdict(list)
+    for only, phrase in product((None, "audio"), GRID_PHRASES):
+        forget_all(model)
+        own = [s for s in said if s.word == phrase]
+        for take in own[:TAKES]:
+            first, stop = (round(time * FRAME_RATE) for time in (take.start, take.end))
+            model.enroll(phrase, whole.block.part(first - 4, stop - first + 5), only=only)
+        found = spotted(model, silent, options.sensitivity, frames=100)
+        by_phrase, alarms = outcome(found, own, [take.file for take in own[:TAKES]])
+        delays[only] += by_phrase.values()
+        false_alarms[only].append(alarms)
+    for only, some in delays.items():
+        print(f"Takes of {only or 'both'}: found {share(some)}; false alarms {false_alarms[only]}")
+    forget_all(model)
+    for pattern in ("wake-phrases/*/", *(f"speech-commands/{word}/" for word in UNSAID_COMMANDS)):
+        for folder in options.voices.glob(pattern):
+            model.enroll(folder.name, sorted(folder.iterdir())[:TAKES])
+    found = spotted(model, silent, options.sensitivity, frames=100)
+    print(f"{len(model.words())} words that are never said: false alarms", [f[0] for f in found])
+
+
 def live(model: Recogniser, options: argparse.Namespace) -> None:
     """FILE is looped into the command's standard input."""
 
@@ -267,7 +303,8 @@ def live(model: Recogniser, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     tasks = parser.add_subparsers(required=True)
-    for task, paths in {voices: ["voices"], grid: ["grid", "split"], live: ["file"]}.items():
+    inputs = {voices: ["voices"], grid: ["grid", "split"], lips: ["grid", "voices"], live: ["file"]}
+    for task, paths in inputs.items():
         own = tasks.add_parser(task.__name__)
         own.set_defaults(task=task)
         for name in ["model", *paths]:

@@ -53,3 +53,12 @@ def test_pace_and_weightless_steps_do_not_count_but_order_and_extra_words_do():
     assert dtw.likeness(torch.cat([pause, word, pause], dim=1), word) > 0.999
     assert dtw.likeness(word.flip(1), word) < 0.5
     assert dtw.likeness(torch.cat([word, other], dim=1), word) < 0.7
+
+
+@given(seeds, st.integers(1, 4))
+def test_each_half_of_a_take_is_found_as_it_would_be_alone(seed, half):
+    query, take = clips(seed, 1, 6), clips(seed + 1, 1, 2 * half)
+    take[..., -1] = 0  # equal weights
+    tables = (dtw.costs(part, query)[0] for part in take.split(half, dim=1))
+    alone = [(dtw.cheapest_path(table) / half).log().item() / -dtw.SHARPNESS for table in tables]
+    assert dtw.likeness_of_halves(query[0], take).tolist() == pytest.approx(alone, abs=1e-4)

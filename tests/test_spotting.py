@@ -17,6 +17,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import streams
 from protocat.config import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from protocat.errors import InputError
 from protocat.media.clip import cut, to_wav
@@ -24,6 +25,7 @@ from protocat.media.decode import whole_sound
 from protocat.media.locate import speech, strongest
 from protocat.media.recording import Block, Recording
 from protocat.recognition import Recogniser
+from protocat.recognition.spotting import phrase_search
 from protocat.recognition.spotting.alignment import Alignment, parts
 from protocat.recognition.spotting.tape import KEPT, Tape
 from protocat.recognition.spotting.window_search import Verdict, WindowSearch
@@ -136,6 +138,32 @@ def test_a_short_phrase_gives_way_to_a_longer_one_that_contains_it(starter, said
     hits, delays = zip(*with_delays(starter, sound), strict=True)
     assert [hit.word for hit in hits] == list(map(" ".join, asked))
     assert max(delays - (times - 0.6)) < 0.5
+
+
+def test_half_a_phrase_is_doubted_in_running_speech_and_the_whole_is_not(
+    starter, shared, said, talk, monkeypatch
+):
+    files = sorted((shared / "voices/wake-phrases/smart-mirror").iterdir())
+    starter.enroll("smart mirror", files[:3])
+    halves = streams.halves(files[:6], [said(None, n) for n in range(4)]).block
+
+    def belief(source):
+        return sum(hit.probability for hit in starter.spot(source, threshold=0.02))
+
+    in_halves, in_wholes = belief(halves), belief(talk[0])
+    monkeypatch.setattr(phrase_search, "DOUBT_OF_GAP", 0)
+    assert in_halves < 0.8 * belief(halves)
+    assert in_wholes == pytest.approx(belief(talk[0]), abs=0.05)
+
+
+def test_a_voice_is_still_heard_after_a_minute_of_other_voices(shared):
+    files = sorted((shared / "voices/wake-phrases/smart-mirror").iterdir())[:30]
+    background = streams.background(shared / "voices", "val")
+    stream = streams.settings(dict.fromkeys(files, ""), *background)["in a sentence"]
+    search, tape = phrase_search.PhraseSearch(lambda _: None), Tape([stream.block])
+    heard = {search.last_voice for times in tape.strides(5, 0) for _ in search.scan(tape, times)}
+    for word in stream.said:
+        assert any(word.start + 0.2 < frame / FRAME_RATE <= word.end for frame in heard)
 
 
 def test_a_running_spotter_follows_what_is_enrolled_and_forgotten(starter, said):

@@ -25,10 +25,11 @@ MARGIN = 4  # around a stretch that is judged; more would take in the words besi
 DISTINCT = 14  # a shorter stretch of running speech may be like a take by chance
 
 # In log-odds, chosen by `benchmarks.spotting --part val`.
-DOUBT = 0.3
+DOUBT, DOUBT_OF_LIPS_ALONE = 0.3, 1.3
 DOUBT_A_FRAME = 0.6  # for each that a stretch of running speech lacks of DISTINCT
 TRUST_ALONE = 1.5  # in a phrase of that length, which is heard between two pauses
-EVEN, DOUBT_OF_GAP = 0.2, 30.0  # a gap in cosine between a phrase's halves, and for each 1 beyond
+DOUBT_OF_GAP = 30.0  # times the gap in cosine between a phrase's two halves, beyond USUAL_GAP
+USUAL_GAP = 0.2
 
 
 class PhraseSearch:
@@ -81,14 +82,17 @@ class PhraseSearch:
         present = {"audio": self.last_voice > start, "video": clip.seen.all()}
         if (classifier := self.classifiers(tuple(s for s in clip.streams if present[s]))) is None:
             return []
-        doubt, lacking = DOUBT, max(DISTINCT - min(end - start, length), 0)
-        if not follower.is_alone(match):
-            doubt += DOUBT_A_FRAME * lacking
-        elif present["audio"]:
-            doubt -= max(TRUST_ALONE - DOUBT_A_FRAME / 2 * lacking, 0)
-        embedded = classifier.embed([clip])
+        doubt = DOUBT_OF_LIPS_ALONE if classifier.modality == "video" else DOUBT
+        lacking = max(DISTINCT - min(end - start, length), 0)
+        embedded, is_alone = classifier.embed([clip]), follower.is_alone(match)
         (probabilities,) = classifier.judge(embedded)
-        doubt += doubt_of_halves(classifier, embedded[0], classifier.words[probabilities.argmax()])
+        if is_alone and present["audio"]:
+            doubt -= max(TRUST_ALONE - DOUBT_A_FRAME / 2 * lacking, 0)
+        else:
+            word = classifier.words[probabilities.argmax()]
+            doubt += doubt_of_halves(classifier, embedded[0], word)
+        if not is_alone:
+            doubt += DOUBT_A_FRAME * lacking
         return [candidate(classifier, probabilities, start, min(end, tape.stop), doubt)]
 
     def is_settled(self, found: Candidate, now: int) -> bool:
@@ -100,9 +104,9 @@ class PhraseSearch:
 def doubt_of_halves(classifier: Classifier, query: Embedded, word: str) -> float:
     """Running speech is full of half a phrase, which may fit well enough to carry the whole."""
     scorer = classifier.scorers[0][0]
-    if "audio" not in query or word not in scorer.enrolled:
+    if word not in scorer.enrolled:  # it has no take in these streams
         return 0.0
-    takes = scorer.support["audio"][scorer.labels == scorer.enrolled.index(word)]
-    first, second = likeness_of_halves(query["audio"][0].cpu(), takes).tolist()
-    sound_share = float(query.get("share", 1.0))
-    return sound_share * DOUBT_OF_GAP * max(abs(first - second) - EVEN, 0)
+    stream = "audio" if query.get("share", 1.0) >= 0.5 else "video"
+    takes = scorer.support[stream][scorer.labels == scorer.enrolled.index(word)]
+    first, second = likeness_of_halves(query[stream][0].cpu(), takes).tolist()
+    return DOUBT_OF_GAP * max(abs(first - second) - USUAL_GAP, 0)
