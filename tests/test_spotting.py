@@ -158,6 +158,7 @@ def test_half_a_phrase_is_doubted_in_running_speech_and_the_whole_is_not(
 
 def test_a_voice_is_still_heard_after_a_minute_of_other_voices(shared):
     files = sorted((shared / "voices/wake-phrases/smart-mirror").iterdir())[:30]
+    files = np.random.default_rng(2).permutation(files)  # an order that deafens a lasting detector
     background = streams.background(shared / "voices", "val")
     stream = streams.settings(dict.fromkeys(files, ""), *background)["in a sentence"]
     search, tape = phrase_search.PhraseSearch(lambda _: None), Tape([stream.block])
