@@ -14,8 +14,8 @@ from protocat.recognition.classifier import Scorer
 class Comparison:
     """For a model with no base words, whose logit depends on one query and one word alone."""
 
-    queries: list[Hashable] = field(default_factory=list)  # by their ids
-    words: list[Hashable] = field(default_factory=list)  # by the ids of their takes
+    queries: list[Hashable] = field(default_factory=list)  # by their embeddings' hashes
+    words: list[Hashable] = field(default_factory=list)  # by those of their takes
     logits: Tensor = field(default_factory=lambda: torch.zeros(0, 0))
 
     def updated(self, scorer: Scorer, is_query: Tensor, kept: Tensor) -> "Comparison":
@@ -24,8 +24,8 @@ class Comparison:
         takes: dict[str, tuple[str, ...]] = dict.fromkeys(scorer.enrolled, ())
         for example, is_kept in zip(scorer.examples, kept.tolist(), strict=True):
             if is_kept:
-                takes[example.word] += (example.id,)
-        queries: list[Hashable] = [scorer.examples[row].id for row in asked.tolist()]
+                takes[example.word] += (example.embeddings.hash,)
+        queries: list[Hashable] = [scorer.examples[row].embeddings.hash for row in asked.tolist()]
         words: list[Hashable] = list(takes.values())
         rows, columns = places_among(self.queries, queries), places_among(self.words, words)
         logits = F.pad(self.logits, (0, 1, 0, 1))[rows][:, columns]
