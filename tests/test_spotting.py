@@ -28,6 +28,7 @@ from protocat.recognition import Recogniser
 from protocat.recognition.spotting import phrase_search
 from protocat.recognition.spotting.alignment import Alignment, parts
 from protocat.recognition.spotting.tape import KEPT, Tape
+from protocat.recognition.spotting.voicing import Voicing
 from protocat.recognition.spotting.window_search import Verdict, WindowSearch
 from tests.commands import protocat
 from tests.recordings import TAKE_SECONDS, WORD_AT, ffmpeg, write_take, write_talk
@@ -162,7 +163,7 @@ def test_a_voice_is_still_heard_after_a_minute_of_other_voices(shared):
     background = streams.background(shared / "voices", "val")
     stream = streams.settings(dict.fromkeys(files, ""), *background)["in a sentence"]
     search, tape = phrase_search.PhraseSearch(lambda _: None), Tape([stream.block])
-    heard = {search.last_voice for times in tape.strides(5, 0) for _ in search.scan(tape, times)}
+    heard = {search.voicing.last for times in tape.strides(5, 0) for _ in search.scan(tape, times)}
     for word in stream.said:
         assert any(word.start + 0.2 < frame / FRAME_RATE <= word.end for frame in heard)
 
@@ -347,3 +348,11 @@ def test_an_alignment_finds_a_warped_copy_of_its_take(seed, repeats, start):
     assert wrong < 0.4
     assert right == pytest.approx(1, abs=1e-4)
     assert start <= alignment.starts[alignment.lasts[1]] <= start + sum(repeats[:2])
+
+
+def test_a_voice_precedes_a_word_in_a_sentence_and_none_precedes_one_after_a_pause(talk):
+    sound, spans = talk
+    voicing = Voicing(5)
+    for now in range(5, len(sound) // SAMPLES_PER_FRAME, 5):
+        voicing.listen(cut(sound, (now - 25) * SAMPLES_PER_FRAME, SAMPLE_RATE), now)
+    assert [voicing.precedes(round(start * FRAME_RATE)) for start, _ in spans] == [False, True]

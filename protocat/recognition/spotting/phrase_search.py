@@ -7,20 +7,17 @@ judged by itself, as `predict` would judge it.
 
 from collections.abc import Iterator
 
-from protocat.media.locate import DETECTOR_LEVEL, POSSIBLE, QUIETEST_SPEECH, loudness
-from protocat.media.recording import Block
-from protocat.media.voice import VoiceDetector
 from protocat.methods.dtw import likeness_of_halves
 from protocat.recognition.bundle import Embedded
 from protocat.recognition.classifier import Classifier
 from protocat.recognition.spotting.candidates import Candidate, Classifiers, candidate
 from protocat.recognition.spotting.follower import Follower, Match
-from protocat.recognition.spotting.tape import KEPT, Tape
+from protocat.recognition.spotting.tape import Tape
+from protocat.recognition.spotting.voicing import Voicing
 
 # In frames.
 STRIDE, WINDOW = 5, 25  # the encoder hears the latest window after each stride
 HANGOVER = 10  # for which it goes on listening after a voice
-MEMORY = 50  # of the voice detector, which after long speech may go deaf to another voice
 MARGIN = 4  # around a stretch that is judged; more would take in the words beside it
 DISTINCT = 14  # a shorter stretch of running speech may be like a take by chance
 
@@ -36,18 +33,14 @@ class PhraseSearch:
     stride, tail = STRIDE, 2 * STRIDE
 
     def __init__(self, classifiers: Classifiers) -> None:
-        self.classifiers, self.detector = classifiers, VoiceDetector()
+        self.classifiers, self.voicing = classifiers, Voicing(STRIDE)
         self.followers: dict[str, Follower] = {}
-        self.last_voice = -KEPT
 
     def scan(self, tape: Tape, times: range) -> Iterator[tuple[int, list[Candidate]]]:
         for now in times:
             window = tape.part(now - WINDOW, now)
-            if now % MEMORY == 0:
-                self.detector = VoiceDetector()
-            if self.hears_voice(window):
-                self.last_voice = now
-            present = {"audio": now - self.last_voice <= HANGOVER, "video": window.seen.all()}
+            self.voicing.listen(window.audio, now)
+            present = {"audio": now - self.voicing.last <= HANGOVER, "video": window.seen.all()}
             found = []
             for stream in window.streams:
                 if follower := self.follower(stream):
@@ -57,14 +50,6 @@ class PhraseSearch:
                         for stretch in filter(None, [match, follower.from_onset(match)]):
                             found += self.judged(stretch, follower, tape, now)
             yield now, found
-
-    def hears_voice(self, window: Block) -> bool:
-        """In the window's last stride."""
-        if window.audio is None or (level := loudness(window.audio).max()) < QUIETEST_SPEECH:
-            return False
-        latest = window.audio[-len(window.audio) * STRIDE // WINDOW :]
-        chances = self.detector.probabilities((latest * (DETECTOR_LEVEL / level)).clip(-1, 1))
-        return bool(chances.max() >= POSSIBLE)
 
     def follower(self, stream: str) -> Follower | None:
         """For the words that are enrolled now."""
@@ -79,12 +64,14 @@ class PhraseSearch:
         """Lips that move with no voice are read alone."""
         _, start, end, length = match
         clip = tape.part(start - MARGIN, min(end + MARGIN, now))
-        present = {"audio": self.last_voice > start, "video": clip.seen.all()}
+        present = {"audio": self.voicing.last > start, "video": clip.seen.all()}
         if (classifier := self.classifiers(tuple(s for s in clip.streams if present[s]))) is None:
             return []
         doubt = DOUBT_OF_LIPS_ALONE if classifier.modality == "video" else DOUBT
         lacking = max(DISTINCT - min(end - start, length), 0)
         embedded, is_alone = classifier.embed([clip]), follower.is_alone(match)
+        if follower.stream == "audio" and self.voicing.precedes(start):
+            is_alone = False  # the follower has taken a few unstressed words for a pause
         (probabilities,) = classifier.judge(embedded)
         if is_alone and present["audio"]:
             doubt -= max(TRUST_ALONE - DOUBT_A_FRAME / 2 * lacking, 0)
