@@ -21,7 +21,7 @@ HANGOVER = 10  # for which it goes on listening after a voice
 MARGIN = 4  # around a stretch that is judged; more would take in the words beside it
 DISTINCT = 14  # a shorter stretch of running speech may be like a take by chance
 
-# In log-odds, chosen by `benchmarks.spotting --part val`.
+# In log-odds, chosen on the recordings of `benchmarks.spotting --part val`.
 DOUBT, DOUBT_OF_LIPS_ALONE = 0.3, 1.3
 DOUBT_A_FRAME = 0.6  # for each that a stretch of running speech lacks of DISTINCT
 TRUST_ALONE = 1.5  # in a phrase of that length, which is heard between two pauses
