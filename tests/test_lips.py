@@ -161,6 +161,18 @@ def test_a_mouthed_phrase_is_found_with_no_time_given(model, files, tmp_path):
         assert answer.at == pytest.approx(heard.at, abs=0.2)
 
 
+def test_a_mouthed_phrase_is_spotted_unless_the_face_is_anothers(model, files, stranger):
+    recogniser, file = Recogniser(model), files[200]
+    for word in WORDS:
+        recogniser.forget(word)
+    recogniser.enroll("the sentence", file)
+    hits = list(recogniser.spot(file, only="video"))
+    assert [(hit.word, hit.modality) for hit in hits] == [("the sentence", "video")]
+    assert not list(recogniser.spot(stranger, only="video"))
+    with patch("protocat.recognition.lips.reader.LipReader.fits", return_value=False):
+        assert not list(recogniser.spot(file, only="video"))
+
+
 def test_an_interruption_leaves_the_model_whole_and_learning_resumes(learnt):
     folder, told, meanwhile, output = learnt
     assert list(dict.fromkeys(stage for stage, _ in told)) == ["reading", "listening", "learning"]

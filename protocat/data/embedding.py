@@ -43,7 +43,8 @@ class Embeddings:
 
     def read(self, rows: np.ndarray, augment: np.ndarray | None = None) -> Tensor:
         """Large rows that stay on the CPU come as float32, which spares a pass over them."""
-        if self.values.stride(0) < LARGE_ROW or torch.cuda.is_available():
+        is_large = self.values.dtype == torch.float16 and self.values.stride(0) >= LARGE_ROW
+        if not is_large or torch.cuda.is_available():
             return self.values.index_select(0, torch.as_tensor(rows, device=self.values.device))
         widened = torch.empty(len(rows), *self.values.shape[1:])
         for target, row in zip(widened, rows.tolist(), strict=True):

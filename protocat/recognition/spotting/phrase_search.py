@@ -93,7 +93,7 @@ def doubt_of_halves(classifier: Classifier, query: Embedded, word: str) -> float
     scorer = classifier.scorers[0][0]
     if word not in scorer.enrolled:  # it has no take in these streams
         return 0.0
-    stream = "audio" if query.get("share", 1.0) >= 0.5 else "video"
+    stream = "audio" if "audio" in query and query.get("share", 1.0) >= 0.5 else "video"
     takes = scorer.support[stream][scorer.labels == scorer.enrolled.index(word)]
     first, second = likeness_of_halves(query[stream][0].cpu(), takes).tolist()
     return DOUBT_OF_GAP * max(abs(first - second) - USUAL_GAP, 0)
