@@ -186,9 +186,8 @@ def test_a_check_after_each_change_compares_only_what_changed_and_equals_a_fresh
 
     monkeypatch.setattr(dtw, "likeness", counted)
     ours = theirs = 0
-    for take in range(
-        4, 11
-    ):  # most go under a wrong word, or a new one, so that there are findings
+    # Most go under a wrong word, or a new one, so that there are findings.
+    for take in range(4, 11):
         recogniser.enroll(str(rng.choice([*WORDS, "new"])), said(rng.choice(WORDS), take))
         if take % 2:
             recogniser.forget_take(rng.choice(recogniser.takes()).id)

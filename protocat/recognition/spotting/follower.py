@@ -15,6 +15,7 @@ from protocat.recognition.spotting.tape import KEPT
 LOOK_AHEAD = 1  # at a window's end, whose steps wait for the next window
 SETTLING = 2  # for which a take must fit no better, before its phrase counts as over
 PAUSE = 6  # between two utterances
+LEAD_IN = 2  # between a pause and the start of a match, which may hold its first faint sound
 ONSET = 8  # that a match may leave out at the start of its utterance
 SLACK = 3  # in where a path begins
 RECENT = 25  # for which a match is remembered
@@ -82,7 +83,7 @@ class Follower:
 
     def is_alone(self, match: Match) -> bool:
         """Whether there is a pause on each side of it, but for a stray frame."""
-        before = self.speech(match.start - PAUSE - 2, match.start - 2)
+        before = self.speech(match.start - PAUSE - LEAD_IN, match.start - LEAD_IN)
         return bool(before.sum() + self.speech(match.end + 1, self.frame).sum() <= 1)
 
     def from_onset(self, match: Match) -> Match | None:

@@ -5,7 +5,7 @@ import numpy as np
 from protocat.config import SAMPLES_PER_FRAME
 from protocat.media.locate import DETECTOR_LEVEL, LIKELY, POSSIBLE, QUIETEST_SPEECH, loudness
 from protocat.media.voice import VoiceDetector
-from protocat.recognition.spotting.follower import PAUSE
+from protocat.recognition.spotting.follower import LEAD_IN, PAUSE
 from protocat.recognition.spotting.tape import KEPT
 
 MEMORY = 50  # frames, of the detector, which after long speech may go deaf to another voice
@@ -32,5 +32,5 @@ class Voicing:
 
     def precedes(self, frame: int) -> bool:
         """Whether a voice fills what should be the pause before that frame."""
-        stop = max(frame - 2 - self.now + KEPT, PAUSE)
+        stop = max(frame - LEAD_IN - self.now + KEPT, PAUSE)
         return bool(self.chances[stop - PAUSE : stop].mean() >= LIKELY)
